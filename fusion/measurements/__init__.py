@@ -1,0 +1,1 @@
+"""Measurement models, one file per kind of sensor."""

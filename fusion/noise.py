@@ -1,0 +1,71 @@
+"""What the filter assumes about the errors of the IMU and of a velocity prior."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+GRAVITY = 9.80665
+
+
+def _check_fields(values: ImuNoise | PriorErrors) -> None:
+    for name, value in vars(values).items():
+        if not 0 <= value < math.inf:
+            raise ValueError(f"{name} is {value}; expected a finite number, zero or more.")
+
+
+@dataclass(frozen=True)
+class ImuNoise:
+    """Noise densities and starting uncertainties of an IMU. The defaults suit a phone in use.
+
+    They lie above a data sheet's, because they also stand for vibration, misalignment and stamp jitter.
+    """
+
+    gyro: float = 1e-3  # rad/s/√Hz
+    accel: float = 3e-2  # m/s²/√Hz
+    gyro_bias_walk: float = 2e-5  # rad/s/√s
+    accel_bias_walk: float = 1e-3  # m/s²/√s
+    gyro_bias: float = 3e-3  # rad/s, standard deviation at the start
+    accel_bias: float = 0.1  # m/s², likewise
+
+    def __post_init__(self) -> None:
+        _check_fields(self)
+
+    @staticmethod
+    def preset(grade: str) -> ImuNoise:
+        """Settings for a grade of IMU: `phone`, `consumer`, `industrial` or `tactical`."""
+        if grade not in _PRESETS:
+            raise ValueError(f"there is no noise preset {grade!r}; choose from {', '.join(_PRESETS)}.")
+        return _PRESETS[grade]
+
+
+_PRESETS = {
+    "phone": ImuNoise(),
+    # A bare MEMS chip: nothing has removed its turn-on bias.
+    "consumer": ImuNoise(1e-3, 3e-2, 1e-4, 3e-3, 3e-2, 0.3),
+    "industrial": ImuNoise(2e-4, 4e-3, 1e-5, 3e-4, 2e-3, 0.03),
+    "tactical": ImuNoise(4e-5, 1e-3, 5e-7, 3e-5, 5e-5, 0.005),
+}
+
+
+@dataclass(frozen=True)
+class PriorErrors:
+    """How a velocity prior's errors hang together in time.
+
+    A network that is wrong now is wrong in much the same way a second later. The filter splits the
+    covariance that the prior reports into a white share and a Gauss-Markov rest, and adds errors of
+    speed and direction that last for minutes.
+    """
+
+    white_share: float = 0.3
+    correlation_time: float = 2.0  # s
+    scale: float = 0.1  # standard deviation of the relative speed error
+    direction: float = 0.1  # rad
+    slow_time: float = 300.0  # s, the correlation time of scale and direction
+
+    def __post_init__(self) -> None:
+        _check_fields(self)
+        if not 0 < self.white_share <= 1:
+            raise ValueError(f"white_share is {self.white_share}; expected more than 0 and at most 1.")
+        if min(self.correlation_time, self.slow_time) == 0:
+            raise ValueError("a correlation time is 0; for white errors set white_share=1 instead.")

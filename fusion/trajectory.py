@@ -1,0 +1,116 @@
+"""A path through time: an estimate, or the truth that it is scored against."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from os import PathLike
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation, Slerp
+
+from fusion.arrays import Array, checked, checked_times, from_wxyz, to_wxyz
+from fusion.state import State
+
+LONGEST_TRUTH_STEP = 0.2  # s; dense truth with a longer step has lost tracking
+
+
+class Trajectory:
+    """Positions at times `t`, with velocity, attitude (IMU to world) and covariance where known.
+
+    `waypoints` marks sparse, horizontal truth, whose path between rows is unknown.
+    `anchored` marks an estimate that global aiding has tied to the world's frame: it is scored unaligned.
+    """
+
+    def __init__(
+        self,
+        t: ArrayLike,
+        position: ArrayLike,
+        velocity: ArrayLike | None = None,
+        attitude: Rotation | None = None,
+        position_cov: ArrayLike | None = None,
+        *,
+        origin_ns: int = 0,
+        waypoints: bool = False,
+        anchored: bool = False,
+    ) -> None:
+        self.t = checked_times("t", t)
+        n = len(self.t)
+        if n == 0:
+            raise ValueError("t is empty; a trajectory needs at least one row.")
+        if np.shape(position) == (n, 2):
+            position = np.column_stack([np.asarray(position), np.zeros(n)])
+        self.position = checked("position", position, n, 3)
+        self.velocity = None if velocity is None else checked("velocity", velocity, n, 3)
+        self.attitude_wxyz = None if attitude is None else to_wxyz("attitude", attitude, n)
+        self.position_cov = None if position_cov is None else checked("position_cov", position_cov, n, 3, 3)
+        self.origin_ns = int(origin_ns)
+        self.waypoints = waypoints
+        self.anchored = anchored
+
+    @classmethod
+    def from_arrays(
+        cls,
+        t: Array,
+        position: Array,
+        velocity: Array,
+        attitude_wxyz: Array,
+        position_cov: Array | None = None,
+        *,
+        origin_ns: int = 0,
+        anchored: bool = False,
+    ) -> Trajectory:
+        """Wrap an estimator's own arrays, neither checked nor copied: checking costs more than integrating."""
+        trajectory = cls(t[:1], position[:1], origin_ns=origin_ns, anchored=anchored)
+        trajectory.t, trajectory.position, trajectory.velocity = t, position, velocity
+        trajectory.attitude_wxyz, trajectory.position_cov = attitude_wxyz, position_cov
+        return trajectory
+
+    @cached_property
+    def attitude(self) -> Rotation | None:
+        return None if self.attitude_wxyz is None else from_wxyz(self.attitude_wxyz)
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Trajectory:
+        return Trajectory(
+            self.t[rows],
+            self.position[rows],
+            None if self.velocity is None else self.velocity[rows],
+            None if self.attitude_wxyz is None else from_wxyz(self.attitude_wxyz[rows]),
+            None if self.position_cov is None else self.position_cov[rows],
+            origin_ns=self.origin_ns,
+            waypoints=self.waypoints,
+            anchored=self.anchored,
+        )
+
+    def state(self, row: int) -> State:
+        """One row as a `State`, to start an estimator from."""
+        if self.velocity is None or self.attitude_wxyz is None:
+            raise ValueError("this trajectory lacks velocity or attitude, and a State needs both.")
+        return State(self.t[row], self.position[row], self.velocity[row], from_wxyz(self.attitude_wxyz[row]))
+
+    def position_at(self, t: Array) -> Array:
+        """Positions at other times: linear between rows, held beyond the ends."""
+        return np.column_stack([np.interp(t, self.t, axis) for axis in self.position.T])
+
+    def attitude_at(self, t: Array) -> Rotation:
+        """Attitudes at other times: turning evenly between rows, held beyond the ends."""
+        if self.attitude_wxyz is None:
+            raise ValueError("this trajectory has no attitude.")
+        after = np.searchsorted(self.t, t)
+        rows = np.unique(np.clip([after - 1, after], 0, len(self) - 1))
+        times, distinct = np.unique(self.t[rows], return_index=True)
+        if len(times) == 1:
+            return from_wxyz(np.tile(self.attitude_wxyz[rows[0]], (len(t), 1)))
+        return Slerp(times, from_wxyz(self.attitude_wxyz[rows[distinct]]))(np.clip(t, times[0], times[-1]))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the format that the suffix names: `.tum` (or `.txt`), or `.csv` with velocity and covariance."""
+        from fusion.io import write_trajectory
+
+        write_trajectory(self, path)
+
+    def __repr__(self) -> str:
+        return f"Trajectory({len(self)} rows over {self.t[-1] - self.t[0]:.1f} s)"
