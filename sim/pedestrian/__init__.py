@@ -1,0 +1,1 @@
+"""A person on a route, carrying a device."""

@@ -1,0 +1,109 @@
+"""The motion of a device that a person carries along a route."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.signal import bilinear, lfilter
+from scipy.spatial.transform import Rotation
+
+from fusion.arrays import Array
+from fusion.noise import GRAVITY
+from sim import quaternions
+from sim.pedestrian.gait import Gait, Steps
+from sim.pedestrian.harmonics import FORWARD, LEFT, ORDERS, PITCH, ROLL, UP, YAW
+from sim.pedestrian.person import Person
+from sim.pedestrian.placements import PLACEMENTS, Placement
+from sim.route import Course, Leg
+from sim.signals import Seed, streams, wander
+from sim.spline import Spline
+
+_RATE = 80.0  # poses a second; real gait has little above 20 Hz
+# The irregular part of gait: seconds between changes of course, and shares of the root mean square
+# acceleration and angular rate.
+_BANDS = ((0.35, 0.35, 0.65), (0.1, 0.55, 0.55), (0.0375, 0.6, 0.4))
+
+
+class Pedestrian(Spline):
+    """A device in `placement`, on a `person` who sets off along x and follows `route`.
+
+    The gait is laid out as poses, and the spline through them is the exact truth.
+    """
+
+    def __init__(
+        self, route: Sequence[Leg], person: Person | None = None, placement: str = "held", seed: Seed = 0
+    ) -> None:
+        person, place = person or Person(), placement_named(placement)
+        gait_rng, rng = streams(seed, 2)
+        course = Course(route, _RATE, fade=rng.uniform(0.9, 1.4))
+        gait = Gait(person, place, gait_rng)
+        local = _stepping(course, [gait.steps(leg) for leg in route], rng) + _fidgeting(course, place, rng)
+
+        arm = rng.uniform(*place.arm)
+        if place.hangs:
+            local[[PITCH, ROLL]] += _pendulum(course, local, arm, damping=rng.uniform(0.15, 0.5))
+        limb = quaternions.exp(local[ROLL:])
+        offset = local[:ROLL] + np.multiply(place.offset, [1, gait.side, 1])[:, None]
+        if arm:
+            hanging = np.array([0 if place.hangs else rng.uniform(0.05, 0.35), 0, -1]) * arm
+            # A runner's elbow is bent, and the running pattern is the hand's own.
+            reach = course.blend([[place.hangs or not leg.running] for leg in route])
+            offset += hanging[:, None] + reach * (quaternions.rotate(limb, hanging) - hanging[:, None])
+
+        veer = 0.03 * wander(rng, len(course.t), 2.5 * _RATE)[0] * np.hypot(*course.velocity[:UP])
+        facing = quaternions.about_z(course.integral(course.turn_rate) + veer)
+        position = course.integral(quaternions.rotate(facing, course.velocity))
+        position += quaternions.rotate(facing, offset)
+        attitude = quaternions.product(facing, limb, place.mount(rng).as_quat())
+        super().__init__(course.t, position.T, Rotation.from_quat(attitude.T))
+        self.end = course.duration
+        self.labels = {"platform": "pedestrian", "placement": placement, "subject": person.name}
+
+
+def placement_named(name: str) -> Placement:
+    if name not in PLACEMENTS:
+        raise ValueError(f"there is no placement {name!r}; choose from {', '.join(PLACEMENTS)}.")
+    return PLACEMENTS[name]
+
+
+def _stepping(course: Course, steps: list[Steps], rng: np.random.Generator) -> Array:
+    """What the steps add to the pose, 6 × N: forward, left, up, roll, pitch, yaw."""
+    count = len(course.t)
+    cadence = course.blend([[leg.cadence] for leg in steps])[0] * (1 + 0.02 * wander(rng, count, _RATE)[0])
+    stride = np.exp(1j * (np.pi * course.integral(cadence) + rng.uniform(0, 2 * np.pi)))
+    local = np.zeros((6, count))
+    for leg, (rows, share) in zip(steps, course.shares, strict=True):
+        waves = np.broadcast_to(stride[rows], (len(ORDERS), len(share))).cumprod(axis=0)
+        local[:, rows] += share * (leg.displacement @ waves).real
+    local *= 1 + 0.1 * wander(rng, count, 1.2 * _RATE, 6)
+
+    irregular = np.zeros((6, count))
+    for period, acceleration, rate in _BANDS:
+        # Unit wander has a root mean square slope of 1.18 / period and curvature of 2.89 / period².
+        size = np.repeat([acceleration * period**2 / 2.89, rate * period / 1.18], 3)
+        band = size[:, None] * wander(rng, count, period * _RATE, 6)
+        irregular += band * (1 + 0.7 * (stride * stride).real) if period < 0.05 else band  # at heel strike
+    return local + irregular * course.blend([leg.irregular for leg in steps])
+
+
+def _fidgeting(course: Course, place: Placement, rng: np.random.Generator) -> Array:
+    """Movement that goes on while the person stands, in calm and restless spells."""
+    count = len(course.t)
+    size = np.array([*[place.slack] * 3, *place.fidget])[:, None] * rng.lognormal(0, 0.4)
+    spells = np.exp(0.6 * wander(rng, count, 6 * _RATE) - 0.3)
+    local = size * (
+        spells * wander(rng, count, 1.1 * _RATE, 6) + 0.012 * wander(rng, count, 0.125 * _RATE, 6)
+    )
+    local[ROLL:] += size[ROLL:] * wander(rng, count, 15 * _RATE, 3)
+    local[YAW] += 2 * place.fidget[2] * course.turn_rate  # what is free to turn leads the body into a turn
+    return local
+
+
+def _pendulum(course: Course, local: Array, length: float, damping: float) -> Array:
+    """The pitch and roll of a pendulum whose pivot moves with the person, for small angles."""
+    velocity = course.velocity[:UP] + np.gradient(local[:UP], axis=1) * _RATE
+    acceleration = np.gradient(velocity, axis=1) * _RATE
+    acceleration[LEFT] += course.velocity[FORWARD] * course.turn_rate
+    response = bilinear([1], [length, 2 * damping * np.sqrt(GRAVITY * length), GRAVITY], _RATE)
+    return lfilter(*response, acceleration) * [[1], [-1]]

@@ -1,0 +1,78 @@
+"""Whole recordings from one call."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fusion.recording import Recording
+from sim.imu import Imu
+from sim.limits import require_size
+from sim.pedestrian.person import Person
+from sim.pedestrian.routes import ROUTES
+from sim.pedestrian.walker import Pedestrian, placement_named
+from sim.recorder import record
+from sim.rig import Rig
+from sim.route import first_legs
+from sim.signals import Seed, streams
+
+_PLACEMENT_SHARES = {
+    "held": 0.22,
+    "swung": 0.13,
+    "pocket": 0.18,
+    "bag": 0.14,
+    "trolley": 0.08,
+    "body": 0.15,
+    "head": 0.05,
+    "ear": 0.05,
+}
+_ROUTE_SHARES = {"building": 0.48, "room": 0.4, "drill": 0.12}
+
+
+def walk(
+    duration: float = 60.0,
+    seed: Seed = 0,
+    rate: float = 200.0,
+    placement: str = "held",
+    imu: Imu | str = "phone",
+    *,
+    person: Person | None = None,
+    route: str = "stroll",
+) -> Recording:
+    """A walk with its truth: by default a typical person, phone in hand, with some corners and stops.
+
+    `route` is "stroll", "building", "room" or "drill". For a route of your own, record a `Pedestrian`.
+    """
+    require_size(duration, rate)
+    if route not in ROUTES:
+        raise ValueError(f"there is no route {route!r}; choose from {', '.join(ROUTES)}.")
+    route_rng, gait_rng, imu_rng = streams(seed, 3)
+    person = person or Person()
+    legs = first_legs(ROUTES[route](route_rng, person.speed), duration)
+    if placement_named(placement).rolls:
+        legs = [replace(leg, speed=min(leg.speed, 1.6), slope=0.0, running=False) for leg in legs]
+    return record(Pedestrian(legs, person, placement, gait_rng), duration, rate, imu, imu_rng)
+
+
+def varied_walk(
+    duration: float = 60.0,
+    seed: Seed = 0,
+    rate: float = 200.0,
+    placement: str | None = None,
+    imu: Imu | str = "phone",
+) -> Recording:
+    """A walk whose person, route and (unless given) placement are drawn from `seed`: for training."""
+    rng, walk_rng = streams(seed, 2)
+    drawn, route = (
+        str(rng.choice(list(shares), p=list(shares.values())))
+        for shares in (_PLACEMENT_SHARES, _ROUTE_SHARES)
+    )
+    return walk(duration, walk_rng, rate, placement or drawn, imu, person=Person.random(rng), route=route)
+
+
+def carried_rig(
+    duration: float = 60.0, seed: Seed = 0, rate: float = 200.0, imu: Imu | str = "phone"
+) -> Recording:
+    """A rig that is waved and carried about a room with no gait, and sometimes put down."""
+    require_size(duration, rate)
+    motion_rng, imu_rng = streams(seed, 2)
+    return record(Rig(duration, motion_rng), duration, rate, imu, imu_rng)
