@@ -63,7 +63,7 @@ _RUNNING_HAND = MEASURED["running_hand"]
 PLACEMENTS = {
     "held": Placement(_IN_HAND, _RUNNING_HAND, (0.3, -0.08, 1.15), (0.04, 0.05, 0.06), 0.012, tilt=(0, 0.8)),
     "swung": Placement(
-        (_arm_swing(_SHOULDER),), _RUNNING_HAND, (0, -0.22, 1.3), (0.04, 0.05, 0.12), 0.008, arm=(0.45, 0.62)
+        (_arm_swing(_SHOULDER),), _RUNNING_HAND, (0, -0.22, 1.3), (0.04, 0.05, 0.12), 0.008, arm=(0.38, 0.58)
     ),
     "pocket": Placement(_POCKETS, MEASURED["running_pocket"], (0.05, -0.13, 0.8), (0.015, 0.02, 0.04), 0.004),
     "bag": Placement(
