@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -90,7 +90,7 @@ class Imu:
 
 
 def _chip(limit: float, bits: int, *errors: float) -> SensorErrors:
-    return SensorErrors(*errors, resolution=limit / 2 ** (bits - 1), limit=limit)  # type: ignore[misc]
+    return replace(SensorErrors(*errors), resolution=limit / 2 ** (bits - 1), limit=limit)
 
 
 # Range, bits, noise, bias, bias instability, bias walk, scale, misalignment; gyros first.

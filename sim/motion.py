@@ -59,3 +59,9 @@ class Motion(ABC):
                 f"{self.end} s. Ask for less, or make a longer motion."
             )
         return self.kinematics(times)
+
+    def duration(self, wanted: float | None = None) -> float:
+        """`wanted` seconds, or else all that there are."""
+        if wanted is None and self.end == math.inf:
+            raise ValueError(f"{type(self).__name__} never ends: give a duration.")
+        return self.end - self.start if wanted is None else wanted

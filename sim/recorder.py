@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +59,5 @@ def record(
     gravity: float = GRAVITY,
 ) -> Recording:
     """An evenly sampled recording of `motion`, or of its first `duration` seconds, with its truth."""
-    if duration is None:
-        if motion.end == math.inf:
-            raise ValueError(f"{type(motion).__name__} never ends: give a duration.")
-        duration = motion.end - motion.start
-    return simulate(motion, motion.start + grid(duration, rate), imu, seed, gravity=gravity).recording
+    t = motion.start + grid(motion.duration(duration), rate)
+    return simulate(motion, t, imu, seed, gravity=gravity).recording

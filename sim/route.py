@@ -16,7 +16,7 @@ from sim.signals import knots, smooth_step
 
 @dataclass(frozen=True)
 class Leg:
-    """`duration` seconds at a horizontal `speed`, turning left by `turn` in all. Speed 0 stays on the spot."""
+    """`duration` seconds at a horizontal `speed`, turning left by `turn` in all. Speed 0 is on the spot."""
 
     duration: float
     speed: float = 0.0

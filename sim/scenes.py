@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+
+import numpy as np
 
 from fusion.recording import Recording
 from sim.imu import Imu
 from sim.limits import require_size
+from sim.motion import Motion
+from sim.multirotor import Multirotor, roaming_path
 from sim.pedestrian.person import Person
 from sim.pedestrian.routes import ROUTES
 from sim.pedestrian.walker import Pedestrian, placement_named
@@ -14,6 +19,7 @@ from sim.recorder import record
 from sim.rig import Rig
 from sim.route import first_legs
 from sim.signals import Seed, streams
+from sim.vehicle import Vehicle, town
 
 _PLACEMENT_SHARES = {
     "held": 0.22,
@@ -73,6 +79,26 @@ def carried_rig(
     duration: float = 60.0, seed: Seed = 0, rate: float = 200.0, imu: Imu | str = "phone"
 ) -> Recording:
     """A rig that is waved and carried about a room with no gait, and sometimes put down."""
+    return _record(lambda rng: Rig(duration, rng), duration, seed, rate, imu)
+
+
+def drive(
+    duration: float = 60.0, seed: Seed = 0, rate: float = 200.0, imu: Imu | str = "consumer"
+) -> Recording:
+    """A car in town, from rest: straights, bends, corners, hills and stops."""
+    return _record(lambda rng: Vehicle(first_legs(town(rng), duration), seed=rng), duration, seed, rate, imu)
+
+
+def flight(
+    duration: float = 60.0, seed: Seed = 0, rate: float = 200.0, imu: Imu | str = "consumer"
+) -> Recording:
+    """A multirotor that hovers for two seconds, then roams at a few metres a second."""
+    return _record(lambda rng: Multirotor(roaming_path(duration, rng)), duration, seed, rate, imu)
+
+
+def _record(
+    make: Callable[[np.random.Generator], Motion], duration: float, seed: Seed, rate: float, imu: Imu | str
+) -> Recording:
     require_size(duration, rate)
     motion_rng, imu_rng = streams(seed, 2)
-    return record(Rig(duration, motion_rng), duration, rate, imu, imu_rng)
+    return record(make(motion_rng), duration, rate, imu, imu_rng)

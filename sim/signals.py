@@ -12,11 +12,15 @@ from sim.limits import require_size
 Seed = int | np.random.Generator
 
 
-def streams(seed: Seed, count: int) -> list[np.random.Generator]:
-    """Independent generators, so that changing one part of a simulation leaves the others' draws alone."""
+def streams(seed: Seed, count: int, purpose: str = "") -> list[np.random.Generator]:
+    """Independent generators, so that changing one part of a simulation leaves the others' draws alone.
+
+    Different purposes get unrelated generators from one seed.
+    """
     if not isinstance(seed, np.random.Generator) and seed < 0:
         raise ValueError(f"seed is {seed}; expected a whole number, zero or more, or a numpy Generator.")
-    return [np.random.default_rng(key) for key in np.random.default_rng(seed).integers(2**63, size=count)]
+    keys = np.random.default_rng(seed).integers(2**63, size=count)
+    return [np.random.default_rng([key, *purpose.encode()]) for key in keys]
 
 
 def grid(duration: float, rate: float) -> Array:

@@ -5,11 +5,15 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import make_interp_spline
+from scipy.signal import butter, sosfiltfilt
 from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array, checked, checked_times, to_wxyz
+from fusion.trajectory import Trajectory
 from sim import quaternions
+from sim.limits import require_positive
 from sim.motion import Kinematics, Motion
+from sim.signals import knots
 
 
 class Spline(Motion):
@@ -28,10 +32,7 @@ class Spline(Motion):
             raise ValueError(
                 f"t repeats {t[repeated.argmax()]}; expected rising times. Drop one of the poses."
             )
-        xyzw = np.roll(to_wxyz("attitude", attitude, len(t)), -1, axis=1)
-        # q and −q are one rotation: take the shorter way between neighbours.
-        xyzw[1:] *= np.where(np.einsum("ij,ij->i", xyzw[1:], xyzw[:-1]) < 0, -1, 1).cumprod()[:, None]
-        poses = np.hstack([checked("position", position, len(t), 3), xyzw])
+        poses = np.hstack([checked("position", position, len(t), 3), _unbroken(attitude, len(t))])
         degree = 5 if len(t) > 5 else 3 if len(t) > 3 else len(t) - 1
         self._poses = make_interp_spline(t, poses, k=degree, check_finite=False)
         self.start, self.end = float(t[0]), float(t[-1])
@@ -49,3 +50,29 @@ class Spline(Motion):
 
     def __repr__(self) -> str:
         return f"Spline({len(self._poses.c)} poses from {self.start:g} to {self.end:g} s)"
+
+
+def replay(trajectory: Trajectory, cutoff: float = 8.0) -> Spline:
+    """A measured trajectory as a motion, smoothed above `cutoff` Hz and bridged across its gaps.
+
+    Tracking noise of a millimetre at 100 Hz would otherwise become accelerations of 20 m/s².
+    """
+    require_positive(cutoff=cutoff)
+    if trajectory.waypoints or trajectory.attitude is None:
+        raise ValueError(
+            "this trajectory is waypoints, or has no attitude; a replay needs dense, full poses."
+        )
+    start, duration = trajectory.t[0], trajectory.t[-1] - trajectory.t[0]
+    rate = 16 * cutoff
+    t = np.linspace(start, start + duration, len(knots(duration, rate)))
+    poses = np.hstack([trajectory.position_at(t), _unbroken(trajectory.attitude_at(t), len(t))])
+    lowpass = butter(4, cutoff, fs=(len(t) - 1) / duration, output="sos")
+    poses = sosfiltfilt(lowpass, poses, axis=0, padlen=min(len(t) - 1, 100))
+    return Spline(t, poses[:, :3], Rotation.from_quat(poses[:, 3:]))
+
+
+def _unbroken(attitude: Rotation, count: int) -> Array:
+    """Quaternions without jumps of sign. q and −q are one rotation, and a spline must go the short way."""
+    xyzw = np.roll(to_wxyz("attitude", attitude, count), -1, axis=1)
+    xyzw[1:] *= np.where(np.einsum("ij,ij->i", xyzw[1:], xyzw[:-1]) < 0, -1, 1).cumprod()[:, None]
+    return xyzw

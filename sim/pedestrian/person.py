@@ -31,7 +31,7 @@ class Person:
 
     @staticmethod
     def random(seed: Seed) -> Person:
-        (rng,) = streams(seed, 1)
+        (rng,) = streams(seed, 1, "person")
         factors = np.exp(rng.normal(0, [0.13, 0.06, 0.2, 0.3, 0.3, 0.3])).tolist()
         speed, cadence, bounce, surge, sway, swing = factors
         quirk, name = rng.uniform(0.15, 0.4), f"person{rng.integers(10**6):06}"

@@ -1,0 +1,70 @@
+"""Write a simulated recording, with its exact truth."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+MOTIONS = ("walk", "varied-walk", "rig", "drive", "flight", "rest", "circle", "coning", "sculling")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("output", type=Path, help="the .h5 file to write")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--motion", choices=MOTIONS, default="walk", help="default: walk")
+    source.add_argument("--replay", type=Path, metavar="RECORDING", help="follow this recording's truth")
+    parser.add_argument("--duration", type=float, help="in seconds; default: 60, or all of a replay")
+    parser.add_argument("--rate", type=float, default=200.0, help="in Hz; default: 200")
+    parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    parser.add_argument(
+        "--placement", help="for a walk: held, swung, pocket, bag, trolley, body, head or ear"
+    )
+    parser.add_argument(
+        "--imu", default="phone", help="phone (default), consumer, industrial, tactical, perfect"
+    )
+    parser.add_argument(
+        "--fixes", type=float, metavar="SIGMA", help="add 1 Hz position fixes with this noise, in m"
+    )
+    parser.add_argument("--mag", action="store_true", help="add a magnetometer")
+
+
+def main(args: argparse.Namespace) -> None:
+    import sim
+    from fusion.io import read
+    from fusion.recording import Recording
+
+    if args.placement and (args.replay or "walk" not in args.motion):
+        raise ValueError("--placement is only for --motion walk and varied-walk; leave it out.")
+    duration = 60.0 if args.duration is None else args.duration
+    settings = {"seed": args.seed, "rate": args.rate, "imu": args.imu}
+    if args.placement:
+        settings["placement"] = args.placement
+    closed_forms = {
+        "rest": sim.Rest(),
+        "circle": sim.Circle(),
+        "coning": sim.Coning(),
+        "sculling": sim.Sculling(),
+    }
+    scenes: dict[str, Callable[..., Recording]] = {
+        "walk": sim.walk,
+        "varied-walk": sim.varied_walk,
+        "rig": sim.carried_rig,
+        "drive": sim.drive,
+        "flight": sim.flight,
+    }
+    if args.replay:
+        truth = read(args.replay).truth
+        if truth is None:
+            raise ValueError(f"{args.replay} has no truth to replay.")
+        recording = sim.record(sim.replay(truth), args.duration, **settings)
+    elif args.motion in closed_forms:
+        recording = sim.record(closed_forms[args.motion], duration, **settings)
+    else:
+        recording = scenes[args.motion](duration, **settings)
+    if args.fixes is not None:
+        fixes = sim.position_fixes(recording, sigma=args.fixes, seed=args.seed)
+        recording = replace(recording, measurements=(fixes,))
+    if args.mag:
+        recording = sim.with_magnetometer(recording, seed=args.seed)
+    recording.save(args.output)
+    print(f"{args.output}: {recording!r}")

@@ -1,0 +1,57 @@
+"""A multirotor, whose attitude follows from its path."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from fusion.arrays import checked
+from fusion.noise import GRAVITY
+from sim import quaternions
+from sim.limits import require_non_negative
+from sim.motion import Motion
+from sim.signals import knots, roam, smooth_step
+from sim.spline import Spline
+
+_RATE = 100.0  # poses a second
+
+
+class Multirotor(Spline):
+    """Flies the positions and heading of `path`, tilted as thrust along z and rotor drag demand.
+
+    In the rotors' plane the accelerometers read −`drag` (1/s) times the velocity through the air.
+    """
+
+    def __init__(
+        self,
+        path: Motion,
+        duration: float | None = None,
+        drag: float = 0.4,
+        wind: ArrayLike = (0.0, 0.0, 0.0),
+    ) -> None:
+        require_non_negative(drag=drag)
+        duration = path.duration(duration)
+        flown = path.at(path.start + np.linspace(0, duration, len(knots(duration, _RATE))))
+        # Drag in the rotors' plane is drag in all directions less a part along z, which thrust absorbs.
+        thrust = flown.acceleration + [0, 0, GRAVITY] + drag * (flown.velocity - checked("wind", wind, 3))
+        falling = thrust[:, 2] < 0.05 * GRAVITY
+        if falling.any():
+            raise ValueError(
+                f"at {flown.t[falling.argmax()]:.2f} s the path falls about as fast as gravity pulls, or "
+                "faster; upright rotors cannot follow. Give a gentler path."
+            )
+        x, y, z = thrust.T / np.linalg.norm(thrust, axis=1)
+        nose = flown.attitude.apply([1, 0, 0])
+        heading = quaternions.about_z(np.arctan2(nose[:, 1], nose[:, 0]))
+        attitude = quaternions.product(np.array([-y, x, 0 * z, 1 + z]), heading)
+        super().__init__(flown.t, flown.position, Rotation.from_quat(attitude.T))
+        self.labels = {"platform": "drone", "placement": "fixed"}
+
+
+def roaming_path(duration: float, rng: np.random.Generator) -> Spline:
+    t = knots(duration, 10.0)
+    clock = np.cumsum(smooth_step((t - 2) / 4)) / 10
+    position = rng.uniform(1, 2.5) * (roam(rng, clock, 3.0) + roam(rng, clock, 1.0) / 5) * [[1], [1], [0.25]]
+    heading = quaternions.about_z(0.3 * roam(rng, clock, 4.0)[0])
+    return Spline(t, position.T - position[:, 0], Rotation.from_quat(heading.T))
