@@ -1,7 +1,51 @@
+"""Raw IMU data in, trajectory out.
+
+Conventions, throughout `fusion`, `learned` and `sim`:
+
+- Units are SI, and angles are radians. Gravity is 9.80665 m/s² unless set.
+- Time is float64 seconds after an integer `origin_ns`. A sample is the value at its stamp.
+- The world's z axis points up. Its origin and heading are the start's, until a global sensor sets them.
+- `accel` is specific force: +9.81 m/s² along "up" at rest.
+- Attitude turns sensor axes into world axes. Quaternions are Hamilton's, with their order in the name.
+- IMU noise is given as densities, and a residual is measured minus predicted.
+"""
+
+from fusion.ekf import EKF
+from fusion.evaluation.alignment import align
+from fusion.evaluation.metrics import Scores, evaluate, stands_still
+from fusion.inertial import strapdown
 from fusion.io import read
-from fusion.measurements.base import Measurement
+from fusion.measurements.base import Measurement, UpdateResult
+from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, VelocityPrior
 from fusion.measurements.world import Position, Velocity
-from fusion.noise import GRAVITY, ImuNoise
+from fusion.noise import GRAVITY, ImuNoise, PriorErrors
+from fusion.priors.network import WindowPrior
+from fusion.reckoning import dead_reckon
 from fusion.recording import Recording
 from fusion.state import State
 from fusion.trajectory import Trajectory
+
+__all__ = [
+    "EKF",
+    "GRAVITY",
+    "ImuNoise",
+    "MeanVelocity",
+    "Measurement",
+    "Position",
+    "PriorErrors",
+    "PriorStream",
+    "Recording",
+    "Scores",
+    "State",
+    "Trajectory",
+    "UpdateResult",
+    "Velocity",
+    "VelocityPrior",
+    "WindowPrior",
+    "align",
+    "dead_reckon",
+    "evaluate",
+    "read",
+    "stands_still",
+    "strapdown",
+]

@@ -46,6 +46,10 @@ class Recording:
             origin_ns=int(self.origin_ns),
         )
 
+    def check(self) -> None:
+        """Raise if the arrays have been changed in place into something that is not valid."""
+        self.__post_init__()
+
     def __len__(self) -> int:
         return len(self.t)
 

@@ -38,6 +38,8 @@ class Measurement(ABC):
     per sample). Measurements with the same `name` count as one sensor in the gate's recovery rule.
     """
 
+    _per_sample: tuple[str, ...] = ("t", "value", "cov")
+
     def __init__(
         self,
         t: ArrayLike,
@@ -108,7 +110,7 @@ class Measurement(ABC):
     def __getitem__(self: _Self, rows: int | slice | np.ndarray) -> _Self:
         picked = np.atleast_1d(np.arange(len(self))[rows]) if not isinstance(rows, int) else [rows]
         part = copy.copy(self)
-        part.t, part.value, part.cov = self.t[picked], self.value[picked], self.cov[picked]
+        vars(part).update({name: getattr(self, name)[picked] for name in self._per_sample})
         return part
 
     def __repr__(self) -> str:

@@ -1,0 +1,44 @@
+"""Train a velocity prior on recordings with truth. The same command resumes an interrupted run."""
+
+import argparse
+import os
+from pathlib import Path
+
+import learned
+from fusion.cli import training_options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    training_options.configure(parser)
+    add = parser.add_argument
+    add("-o", "--out", type=Path, help="the run's folder (default: runs/ARCHITECTURE)")
+    add("-a", "--architecture", choices=learned.architectures(), default="equivariant", metavar="NAME",
+        help="one of %(choices)s (default: %(default)s)")  # fmt: skip
+    add("--option", nargs="+", type=training_options.setting, default=[], metavar="NAME=VALUE",
+        help="an option of the architecture: smoothing=1")  # fmt: skip
+    add("--seed", type=int, default=0)
+    add("--cache", type=Path, help="where the prepared data goes (default: in the run's folder)")
+
+
+def main(args: argparse.Namespace) -> None:
+    out = args.out or Path("runs") / args.architecture
+    prior = learned.train(
+        *training_options.data(args),
+        out,
+        architecture=args.architecture,
+        options=dict(args.option),
+        recipe=training_options.recipe(args, args.architecture),
+        minutes=args.minutes,
+        seed=args.seed,
+        device=args.device,
+        device_attitude=args.device_attitude,
+        cache=args.cache,
+        half=args.half,
+        progress=True,
+    )
+    if os.environ.get("RANK", "0") == "0":
+        made = prior.info["provenance"]
+        print(
+            f"{made['steps']} steps in {made['seconds']:.0f} s on {made['hardware']}; "
+            f"validation loss {made['validation_loss']}\nwrote {out / 'prior.onnx'}"
+        )

@@ -1,0 +1,75 @@
+"""The options that `train` and `compare` share."""
+
+import argparse
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fusion.io.datasets import Entry, find, training_split
+from learned.training.recipe import RECIPES, Recipe
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "data",
+        nargs="+",
+        type=Path,
+        help="folders of recordings with truth; a test split is never trained on",
+    )
+    add("--val", nargs="+", type=Path, default=[], metavar="FOLDER", help="more folders, to validate on only")
+    add("--recipe", choices=RECIPES, default="fast", help="ours, or the papers' (default: fast)")
+    add("--minutes", type=float, help="time budget for a network")
+    add("--steps", type=int, help="step budget for a network")
+    add(
+        "--set",
+        nargs="+",
+        type=setting,
+        default=[],
+        metavar="NAME=VALUE",
+        help="change the recipe: batch=256",
+    )
+    add("--device", help="cpu or cuda (default: cuda when present)")
+    add("--device-attitude", action="store_true", help="level by the device's own attitude, as the papers do")
+    add("--half", action="store_true", help="store the weights in 16 bits")
+
+
+def setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
+def data(args: argparse.Namespace) -> tuple[list[Entry], list[Entry]]:
+    only_val = [entry for folder in args.val for entry in find(folder) if entry.split in ("val", None)]
+    if args.val and not only_val:
+        raise ValueError("the --val folders hold only train and test splits.")
+    found = [entry for folder in args.data for entry in training_entries(find(folder))]
+    return training_split([*found, *(replace(entry, split="val") for entry in only_val)])
+
+
+def training_entries(entries: list[Entry]) -> list[Entry]:
+    """A folder with no splits at all is all for training; where it has some, what they omit is left out."""
+    if any(entry.split for entry in entries):
+        return [entry for entry in entries if entry.split]
+    return [replace(entry, split="train") for entry in entries]
+
+
+def recipe(args: argparse.Namespace, architecture: str) -> Recipe:
+    chosen = replace(Recipe.preset(args.recipe, architecture), steps=args.steps)
+    fields = vars(chosen) | vars(chosen.augmentation)
+    for name, value in args.set:
+        if name not in fields or name == "augmentation":
+            raise ValueError(f"a recipe has no {name!r}; it has {', '.join(fields)}.")
+        if isinstance(value, str) != isinstance(fields[name], str):
+            raise ValueError(f"{name} is {value!r}; expected something like {fields[name]!r}.")
+        if name in vars(chosen):
+            chosen = replace(chosen, **{name: value})
+        else:
+            chosen = replace(chosen, augmentation=replace(chosen.augmentation, **{name: value}))
+    return chosen

@@ -1,0 +1,220 @@
+"""The filter that users hold."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusion.arrays import Array, checked
+from fusion.kernels import advance, memory
+from fusion.measurements.base import Measurement, UpdateResult
+from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
+from fusion.noise import GRAVITY, ImuNoise, PriorErrors
+from fusion.priors import running
+from fusion.recording import Recording
+from fusion.startup import check_start, from_initial, new_core
+from fusion.state import ERROR_SIZE, State
+from fusion.trajectory import Trajectory
+from fusion.updating import REASONS, Updater, nis_threshold
+
+LOWEST_RATE = 10.0  # Hz
+
+
+class EKF:
+    """An error-state Kalman filter over attitude, velocity, position and both IMU biases.
+
+    Feed it live with `predict` and `update`, or give `run` a whole recording: the trajectory is the same.
+
+    prior: a learned velocity model, which the filter runs and fuses by itself.
+    initial: a known start. Without it the filter levels itself during the first second.
+    noise: an `ImuNoise`, or the name of a preset.
+    gate: the share of good measurements that pass the outlier test; 1 passes everything.
+    recover_after: a sensor rejected for this many seconds, and over three times in a row, is believed again.
+    """
+
+    def __init__(
+        self,
+        prior: VelocityPrior | None = None,
+        *,
+        initial: State | None = None,
+        noise: ImuNoise | str = "phone",
+        prior_errors: PriorErrors | None = None,
+        gate: float = 0.999,
+        recover_after: float = 2.0,
+        gravity: float = GRAVITY,
+    ) -> None:
+        if prior is not None:
+            running.check_prior(prior)
+        if not 0 < gate <= 1:
+            raise ValueError(f"gate is {gate}; expected a probability such as 0.999, not a χ² value.")
+        if not recover_after >= 0:
+            raise ValueError(f"recover_after is {recover_after}; expected seconds, zero or more.")
+        self._prior, self._initial, self._gate = prior, initial, gate
+        self._fresh_core = new_core(
+            initial,
+            ImuNoise.preset(noise) if isinstance(noise, str) else noise,
+            None if prior is None else prior_errors or PriorErrors(),
+            float(checked("gravity", gravity)),
+        )
+        self._fresh_core["recover_after"] = recover_after
+        self._fresh_core["prior_threshold"] = nis_threshold(gate, 3)
+
+        self._live = self._fresh_updater()
+        self._started = False
+        self._stream = None if prior is None else prior.open()
+        self._unheard: list[tuple[float, ...]] = []  # samples that the prior has yet to see
+
+    def predict(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> None:
+        """Take one IMU sample, and run the prior if it is due."""
+        g: Any = gyro
+        a: Any = accel
+        try:
+            wx, wy, wz = g.tolist() if type(g) is np.ndarray else g
+            fx, fy, fz = a.tolist() if type(a) is np.ndarray else a
+            sample = float(t), float(wx), float(wy), float(wz), float(fx), float(fy), float(fz)
+        except (TypeError, ValueError):
+            raise self._refusal(t, gyro, accel) from None
+        if not self._started:
+            self._start(sample)
+        for copy in self._live.copies:
+            status = advance.take_sample(copy.core, *sample)
+        if status == advance.REFUSED:
+            raise self._refusal(t, gyro, accel)
+        if self._stream is not None:
+            self._unheard.append(sample)
+            if status == advance.TICKED:
+                block, self._unheard = np.array(self._unheard), []
+                columns = block[:, 0].copy(), block[:, 1:4].copy(), block[:, 4:].copy()
+                if intervals := running.push(self._stream, *columns):
+                    packed = _packed(intervals)
+                    for copy in self._live.copies:
+                        advance.take_intervals(copy.core, *packed)
+
+    def update(self, measurement: Measurement) -> UpdateResult:
+        """Fuse a measurement at its own time, up to 3 s back. For a series, the last sample's result."""
+        _check_measurement(measurement)
+        if len(measurement) == 0:
+            raise ValueError(f"{measurement!r} is empty; expected at least one sample.")
+        if not self._started and self._initial is None:
+            return UpdateResult(False, REASONS[memory.TOO_NEW], float("nan"))
+        for row in range(len(measurement)):
+            result = self._live.update(measurement, row)
+        return result
+
+    def run(self, recording: Recording, measurements: Iterable[Measurement] = ()) -> Trajectory:
+        """Filter a whole recording afresh, from its IMU and exactly these measurements.
+
+        Each row is what a live filter knew at that sample. The live filter is left untouched.
+        """
+        recording = from_initial(recording, self._initial)
+        running.check_rate(recording, LOWEST_RATE, "the filter")
+        if self._initial is None:
+            running.check_gravity(recording)
+        events = _schedule(
+            recording.t, [measurements] if isinstance(measurements, Measurement) else measurements
+        )
+        intervals = _packed(None if self._prior is None else running.run_prior(self._prior, recording))
+        updater = self._fresh_updater()
+        if self._initial is None:
+            updater.copies[0].core["t"] = recording.t[0]
+
+        n = len(recording)
+        samples = recording.t, recording.gyro, recording.accel
+        outputs = np.empty((n, 4)), np.empty((n, 3)), np.empty((n, 3)), np.empty((n, 3, 3))
+        done = interval = 0
+        for stop, measurement, row in [*events, (n, None, 0)]:
+            for copy in reversed(updater.copies):  # the leader writes last
+                following = advance.take_log(copy.core, samples, done, stop, intervals, interval, outputs)
+            if following == advance.REFUSED:
+                recording.check()
+                raise ValueError("a sample is too large to integrate; check its units.")
+            done, interval = stop, following
+            if measurement is not None:
+                updater.update(measurement, row)
+                advance.put_row(updater.copies[0].core, stop - 1, outputs)
+        attitude, velocity, position, cov = outputs
+        return Trajectory.from_arrays(
+            recording.t,
+            position,
+            velocity,
+            attitude,
+            cov,
+            origin_ns=recording.origin_ns,
+            anchored=updater.anchored,
+        )
+
+    @property
+    def state(self) -> State:
+        """The best estimate at the newest sample: a copy, with its covariance."""
+        t, vector, covariance = advance.snapshot(self._live.copies[0].core)
+        return State.from_vector(t, vector, covariance[:ERROR_SIZE, :ERROR_SIZE])
+
+    @property
+    def ready(self) -> bool:
+        """False while the filter levels itself: in its first second, and in the one after a long gap."""
+        return not self._live.copies[0].core["levelling"][0]
+
+    @property
+    def prior_counts(self) -> dict[str, int]:
+        """How many of the prior's intervals met each `UpdateResult.reason`, in live use."""
+        return dict(zip(REASONS, self._live.copies[0].core["prior_outcomes"][0].tolist(), strict=True))
+
+    def _fresh_updater(self) -> Updater:
+        return Updater(self._fresh_core.copy(), self._gate, own_frame=self._initial is None)
+
+    def _start(self, sample: tuple[float, ...]) -> None:
+        t = sample[0]
+        if not np.isfinite(sample).all():
+            raise self._refusal(t, sample[1:4], sample[4:])
+        if self._initial is None:
+            self._live.copies[0].core["t"] = t
+        else:
+            check_start(self._initial, np.array([t]))
+        self._started = True
+
+    def _refusal(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> ValueError:
+        try:
+            checked("t", t), checked("gyro", gyro, 3), checked("accel", accel, 3)
+        except ValueError as error:
+            return error
+        if t < self.state.t:
+            return ValueError(f"time runs backwards: t = {t} follows {self.state.t}. Feed samples in order.")
+        return ValueError(f"the sample {gyro}, {accel} is too large to integrate; check its units.")
+
+
+def _check_measurement(measurement: object) -> None:
+    if not isinstance(measurement, Measurement):
+        raise TypeError(
+            f"got a {type(measurement).__name__}; expected a fusion.Measurement, "
+            "such as fusion.Position(t, xyz, sigma=2.0)."
+        )
+
+
+def _packed(intervals: MeanVelocity | None) -> tuple[Array, Array, Array, Array]:
+    """Intervals as the kernels take them, with the symmetric root of each covariance."""
+    if intervals is None:
+        return np.empty(0), np.empty(0), np.empty((0, 3)), np.empty((0, 3, 3))
+    variances, axes = np.linalg.eigh(intervals.cov)
+    root = (axes * np.sqrt(np.abs(variances))[:, None]) @ axes.swapaxes(1, 2)
+    return intervals.start, intervals.end, intervals.velocity, root
+
+
+def _schedule(t: Array, measurements: Iterable[Measurement]) -> list[tuple[int, Measurement | None, int]]:
+    """Each sample of each measurement, in time order, with the number of IMU samples to take before it."""
+    series = list(measurements)
+    events = []
+    for index, measurement in enumerate(series):
+        _check_measurement(measurement)
+        rows = np.flatnonzero(
+            (measurement.t >= t[0] - memory.LOOK_AHEAD) & (measurement.t <= t[-1] + memory.LOOK_AHEAD)
+        )
+        if len(measurement) and not len(rows):
+            raise ValueError(
+                f"{measurement.name} runs from {measurement.t[0]} to {measurement.t[-1]} s, but the IMU "
+                f"from {t[0]} to {t[-1]} s. Put both on one clock."
+            )
+        times = measurement.t[rows]
+        stops = np.minimum(np.searchsorted(t, times) + 1, len(t))
+        events += zip(times.tolist(), [index] * len(rows), rows.tolist(), stops.tolist(), strict=True)
+    return [(stop, series[index], row) for _, index, row, stop in sorted(events)]

@@ -1,0 +1,1 @@
+"""Scoring a trajectory against truth; docs/evaluation.md states the protocol."""

@@ -1,0 +1,110 @@
+"""Horizontal errors of a trajectory, and their summary over a set of recordings."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from fusion.arrays import Array
+from fusion.evaluation.alignment import overlapping_truth, start_transform
+from fusion.trajectory import LONGEST_TRUTH_STEP, Trajectory
+
+# RoNIN's code, and so the papers' tables, average the squares over both axes instead of adding them.
+CONVENTIONS = {"euclidean": 1.0, "ronin": 1 / math.sqrt(2)}
+RTE_TIME, STEP_TIME = 60.0, 1.0  # s
+_CHI2_95 = -2 * math.log(0.05)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Errors in metres. A figure that does not apply is NaN."""
+
+    ate: float
+    rte: float
+    step_error: float
+    distance_ratio: float
+    coverage: float  # the share of truth's rows inside the estimate's 95% ellipse
+    convention: str
+
+    def __str__(self) -> str:
+        step = "" if math.isnan(self.step_error) else f", step error {self.step_error:.2f} m"
+        return (
+            f"ATE {self.ate:.2f} m, RTE {self.rte:.2f} m{step}, "
+            f"distance ratio {self.distance_ratio:.2f} ({self.convention})"
+        )
+
+
+def evaluate(
+    estimate: Trajectory, truth: Trajectory | None, *, convention: str = "euclidean", align: bool = True
+) -> Scores:
+    """Score an estimate at truth's times, after giving it truth's start position and heading.
+
+    An estimate from a run with global aiding is never aligned.
+    """
+    if convention not in CONVENTIONS:
+        raise ValueError(f"convention is {convention!r}; expected one of {', '.join(CONVENTIONS)}.")
+    truth = overlapping_truth(estimate, truth)
+    turn, shift = start_transform(estimate, truth) if align else (Rotation.identity(), np.zeros(3))
+    t, unit = truth.t, CONVENTIONS[convention]
+    error = (turn.apply(estimate.position_at(t)) + shift - truth.position)[:, :2]
+    duration = t[-1] - t[0]
+    if duration > RTE_TIME:
+        rte = _drift(t, error, RTE_TIME)
+    else:
+        rte = _rms(error[-1:] - error[0]) * RTE_TIME / duration
+    dense = not truth.waypoints and np.median(np.diff(t)) <= LONGEST_TRUTH_STEP + 1e-9
+    seconds = np.arange(t[0], t[-1] + 1e-9, 1.0)
+    true_length = _path_length(truth.position_at(seconds))
+    return Scores(
+        ate=unit * _rms(error),
+        rte=unit * rte,
+        step_error=unit * _drift(t, error, STEP_TIME) if dense and duration > STEP_TIME else math.nan,
+        distance_ratio=_path_length(estimate.position_at(seconds)) / true_length if true_length else math.nan,
+        coverage=_coverage(estimate, t, error @ turn.as_matrix()[:2, :2]),
+        convention=convention,
+    )
+
+
+def stands_still(truth: Trajectory) -> Trajectory:
+    """The estimate that never leaves the true start: the score to beat in a small room."""
+    position = truth.position[[0, 0]]
+    return Trajectory(truth.t[[0, -1]], position, origin_ns=truth.origin_ns, anchored=True)
+
+
+def summarize(scores: Sequence[Scores]) -> Scores:
+    """A set's figures: the mean over its recordings, or the median for the distance ratio."""
+
+    def over_set(name: str) -> float:
+        values = [value for one in scores if not math.isnan(value := getattr(one, name))]
+        return float((np.median if name == "distance_ratio" else np.mean)(values)) if values else math.nan
+
+    ate, rte, step, ratio, coverage = map(
+        over_set, ("ate", "rte", "step_error", "distance_ratio", "coverage")
+    )
+    return Scores(ate, rte, step, ratio, coverage, scores[0].convention)
+
+
+def _rms(error: Array) -> float:
+    return float(np.sqrt(np.mean(np.sum(error**2, axis=1))))
+
+
+def _drift(t: Array, error: Array, span: float) -> float:
+    rows = t + span <= t[-1]
+    later = np.column_stack([np.interp(t[rows] + span, t, axis) for axis in error.T])
+    return _rms(later - error[rows])
+
+
+def _path_length(position: Array) -> float:
+    return float(np.linalg.norm(np.diff(position[:, :2], axis=0), axis=1).sum())
+
+
+def _coverage(estimate: Trajectory, t: Array, error: Array) -> float:
+    """`error` is in the estimate's own axes, as its covariance is."""
+    if estimate.position_cov is None:
+        return math.nan
+    rows = np.minimum(np.searchsorted(estimate.t, t), len(estimate) - 1)
+    cov = estimate.position_cov[rows, :2, :2] + 1e-12 * np.eye(2)
+    distance = np.sum(error * np.linalg.solve(cov, error[..., None])[..., 0], axis=1)
+    return float(np.mean(distance <= _CHI2_95))

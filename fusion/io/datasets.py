@@ -1,0 +1,117 @@
+"""Finding the recordings in a folder, and the split that each belongs to."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from fusion.io import oxiod, read, ronin
+from fusion.recording import Recording
+
+SPLITS = ("train", "val", "test")
+
+# The lists that RoNIN and RIDI publish, with the split and the name of each.
+_LISTS = {
+    "list_train.txt": ("train", "ronin"),
+    "list_val.txt": ("val", "ronin"),
+    "list_test_seen.txt": ("test", "ronin-seen"),
+    "list_test_unseen.txt": ("test", "ronin-unseen"),
+    "list_train_publish_v2.txt": ("train", "ridi"),
+    "list_test_publish_v2.txt": ("test", "ridi"),
+    "list_crosssubject.txt": ("test", "ridi-cross-subject"),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A recording that is not read yet. `group` names its set; `split` is None where nothing says."""
+
+    path: Path
+    group: str
+    split: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.name if self.path.is_dir() else self.path.stem
+
+    def read(self) -> Recording:
+        if self.split in ("train", "val") and ronin.is_sequence(self.path):
+            return ronin.read_sequence(self.path, best_attitude=True)
+        return read(self.path)
+
+    def files(self) -> list[Path]:
+        return sorted(p for p in self.path.rglob("*") if p.is_file()) if self.path.is_dir() else [self.path]
+
+
+def find(folder: str | PathLike[str]) -> list[Entry]:
+    """Every recording under `folder`, sorted.
+
+    Splits come from the lists of RoNIN, RIDI and OxIOD, or else from folders named train, val and test.
+    """
+    root = Path(folder).absolute()
+    if not root.exists():
+        raise FileNotFoundError(f"{folder} does not exist.")
+    paths = list(_recordings(root))
+    if not paths:
+        raise ValueError(
+            f"{folder} holds no recordings: no .h5 files, and no RoNIN, RIDI or OxIOD sequences."
+        )
+    listed = _listed(root, paths)
+    return [listed.get(path) or _by_folder(path, root) for path in paths]
+
+
+def _recordings(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        if path.suffix.lower() in (".h5", ".hdf5") or oxiod.is_published_take(path):
+            yield path
+    elif ronin.is_sequence(path) or (path / "processed" / "data.csv").is_file():
+        yield path
+    else:
+        for child in sorted(path.iterdir()):
+            if not child.name.startswith((".", "__MACOSX")):
+                yield from _recordings(child)
+
+
+def _by_folder(path: Path, root: Path) -> Entry:
+    if path.suffix.lower() == ".csv":
+        return Entry(path, "oxiod", oxiod.split_of(path))
+    for parent in path.parents:
+        if parent.name.lower() in SPLITS:
+            return Entry(path, parent.parent.name, parent.name.lower())
+        if parent in (root, root.parent):
+            break
+    return Entry(path, path.parent.name)
+
+
+def _listed(root: Path, paths: list[Path]) -> dict[Path, Entry]:
+    """RoNIN's zips mix the splits, so a sequence is found by its name, wherever it lies."""
+    by_name = {path.name: path for path in paths if path.is_dir()}
+    entries: dict[Path, Entry] = {}
+    for list_name, (split, group) in _LISTS.items():
+        for listing in sorted(root.rglob(list_name)) if by_name else []:
+            lines = (
+                line.split("#")[0].split(",")[0].strip()
+                for line in listing.read_text("utf-8-sig").splitlines()
+            )
+            names = [name for name in lines if name]
+            if missing := [name for name in names if name not in by_name]:
+                warnings.warn(f"{listing.name}: skipping {', '.join(missing)}, not found.", stacklevel=3)
+            for name in names:
+                if name in by_name:
+                    entries.setdefault(by_name[name], Entry(by_name[name], group, split))
+    return entries
+
+
+def training_split(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    """What to train on and what to validate on. A test split is never either.
+
+    Without a validation split, every tenth recording is held back.
+    """
+    train = [entry for entry in entries if entry.split == "train"]
+    train = train or [entry for entry in entries if entry.split is None]
+    val = [entry for entry in entries if entry.split == "val"]
+    if not val and len(train) > 1:
+        val = train[::-10]
+        train = [entry for entry in train if entry not in val]
+    return train, val

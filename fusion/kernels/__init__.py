@@ -1,0 +1,1 @@
+"""The numba core: arrays in, arrays out, nothing checked. docs/filter.md derives the equations."""

@@ -1,0 +1,203 @@
+"""Taking in samples: one at a time for live use, and the same step in a loop for a whole log."""
+
+import math
+
+from fusion.kernels.covariance import (
+    accumulate,
+    accumulate_coast,
+    carry_forward,
+    propagate,
+    put_position_cov,
+    reset_variance,
+)
+from fusion.kernels.history import coast, recalled, remember
+from fusion.kernels.jit import helper, inline, kernel
+from fusion.kernels.mean_velocity import fuse_prior
+from fusion.kernels.memory import (
+    BASE_SIZE,
+    D_ATTITUDE,
+    D_POSITION,
+    D_VELOCITY,
+    LEVELLING_TIME,
+    LONG_GAP,
+    TICKS_PER_SECOND,
+    Core,
+)
+from fusion.kernels.rotations import (
+    ZERO,
+    Buffer,
+    Vector,
+    add,
+    dot,
+    inverse,
+    levelled,
+    put_quaternion_row,
+    put_vector,
+    put_vector_row,
+    rotate,
+    vector_at,
+    vector_row,
+)
+from fusion.kernels.strapdown import Sample, navigation_of, put_navigation, step, unbiased
+
+REFUSED, TAKEN, TICKED = -1, 0, 1
+
+SHORTEST_GAP = 0.05  # s; shorter steps are stamp jitter at any rate
+UNSEEN_RATE, UNSEEN_ACCEL = 0.3, 1.5  # rad/s and m/s²: the motion that a gap may hide
+LEVELLING_TILT, LEVELLED_TILT = 0.3, 0.1  # rad, standard deviations
+
+
+@helper
+def _forget_tilt(f: Core, sigma: float) -> None:
+    for i in range(D_ATTITUDE, D_ATTITUDE + 2):
+        reset_variance(f.P, i, sigma**2)
+
+
+@helper
+def _restart_clock(f: Core, t: float) -> None:
+    f.tick_origin, f.next_tick = t, t + 1 / TICKS_PER_SECOND
+    if f.levelling:
+        f.levelling_until = t + LEVELLING_TIME
+        put_vector(f.up_b, 0, ZERO)
+        _forget_tilt(f, LEVELLING_TILT)
+
+
+@helper
+def _cross_gap(f: Core, dt: float) -> None:
+    """Widen the covariance by the motion that went unseen."""
+    propagate(f)
+    speed = min(UNSEEN_ACCEL * dt, 3.0)
+    for i in range(3):
+        f.P[D_ATTITUDE + i, D_ATTITUDE + i] += min(UNSEEN_RATE * dt, 1.0) ** 2
+        f.P[D_VELOCITY + i, D_VELOCITY + i] += speed**2
+        f.P[D_POSITION + i, D_POSITION + i] += (0.5 * speed * dt) ** 2
+
+
+@helper
+def _unusual_step(f: Core, t: float, old: Sample, new: Sample, gap: bool) -> bool:
+    """The first sample, a gap, or levelling. Returns whether the step coasted."""
+    dt, before = t - f.t, navigation_of(f.x)
+    coasted = f.levelling or dt > LONG_GAP
+    if coasted:
+        after = coast(before, old, new, dt)
+        accumulate_coast(f.span, dt)
+    else:
+        after = step(before, old, new, dt, f.gravity)
+        accumulate(f.span, before, after, dt, f.gravity)
+    f.span_time += dt
+    if gap:
+        _cross_gap(f, dt)
+    if f.samples == 0 or dt > LONG_GAP:
+        f.levelling = coasted
+        _restart_clock(f, t)
+    if f.levelling:
+        # Specific force, summed in axes that the gyro holds still, tends to point up.
+        up_b = add(rotate(inverse(after[0]), rotate(before[0], vector_at(f.up_b, 0))), new[1])
+        put_vector(f.up_b, 0, up_b)
+        after = levelled(after[0], up_b), after[1], after[2]
+    put_navigation(f.x, after)
+    return coasted
+
+
+@helper
+def _tick(f: Core) -> None:
+    propagate(f)
+    ticks = math.floor((f.t - f.tick_origin) * TICKS_PER_SECOND + 1e-6) + 1
+    f.next_tick = f.tick_origin + ticks / TICKS_PER_SECOND
+    if f.levelling and f.t >= f.levelling_until:
+        f.levelling = False
+        _forget_tilt(f, LEVELLED_TILT)
+
+
+@inline
+def _take(f: Core, t: float, gyro: Vector, accel: Vector) -> int:
+    dt = t - f.t
+    if not (dt >= 0.0 and math.isfinite(dt + dot(gyro, gyro) + dot(accel, accel))):
+        return REFUSED
+    new = unbiased(f.x, gyro, accel)
+    old = recalled(f, f.samples - 1) if f.samples else new
+    gap = dt > min(max(SHORTEST_GAP, 3.0 * f.typical_step), LONG_GAP)
+    coasted = False
+    if gap or f.levelling or f.samples == 0:
+        coasted = _unusual_step(f, t, old, new, gap)
+    else:
+        before = navigation_of(f.x)
+        after = step(before, old, new, dt, f.gravity)
+        put_navigation(f.x, after)
+        accumulate(f.span, before, after, dt, f.gravity)
+        f.span_time += dt
+    f.typical_step += 0.1 * (min(dt, 0.1) - f.typical_step)
+    remember(f, t, gyro, accel, coasted)
+    if t < f.next_tick:
+        return TAKEN
+    _tick(f)
+    return TICKED
+
+
+@kernel
+def take_sample(
+    core: Buffer, t: float, wx: float, wy: float, wz: float, fx: float, fy: float, fz: float
+) -> int:
+    return int(_take(core[0], t, (wx, wy, wz), (fx, fy, fz)))
+
+
+@kernel
+def take_intervals(core: Buffer, start: Buffer, end: Buffer, velocity: Buffer, root: Buffer) -> int:
+    """Fuse a prior's intervals, after a sample that ticked."""
+    return int(fuse_prior(core[0], start, end, velocity, root, 0))
+
+
+@kernel
+def update_covariance(core: Buffer) -> None:
+    propagate(core[0])
+
+
+@kernel
+def snapshot(core: Buffer) -> tuple[float, Buffer, Buffer]:
+    """The time, state vector and covariance. Looking changes nothing, not even by rounding."""
+    f = core[0]
+    P = f.P.copy()
+    carry_forward(f, P)
+    return f.t, f.x[: BASE_SIZE + 1].copy(), P
+
+
+@inline
+def _put_row(f: Core, row: int, outputs: tuple[Buffer, Buffer, Buffer, Buffer]) -> None:
+    navigation = navigation_of(f.x)
+    put_quaternion_row(outputs[0], row, navigation[0])
+    put_vector_row(outputs[1], row, navigation[1])
+    put_vector_row(outputs[2], row, navigation[2])
+    put_position_cov(f, outputs[3], row)
+
+
+@kernel
+def put_row(core: Buffer, row: int, outputs: tuple[Buffer, Buffer, Buffer, Buffer]) -> None:
+    """Write attitude, velocity, position and position covariance into one row of `outputs`."""
+    _put_row(core[0], row, outputs)
+
+
+@kernel
+def take_log(
+    core: Buffer,
+    samples: tuple[Buffer, Buffer, Buffer],
+    first: int,
+    stop: int,
+    intervals: tuple[Buffer, Buffer, Buffer, Buffer],
+    interval: int,
+    outputs: tuple[Buffer, Buffer, Buffer, Buffer],
+) -> int:
+    """Take rows `first` to `stop`, and the intervals from `interval` on as they end.
+
+    Returns the next interval, or `REFUSED` at a bad sample.
+    """
+    f = core[0]
+    t, gyro, accel = samples
+    start, end, velocity, root = intervals
+    for row in range(first, stop):
+        status = _take(f, t[row], vector_row(gyro, row), vector_row(accel, row))
+        if status == REFUSED:
+            return REFUSED
+        if status == TICKED:
+            interval = fuse_prior(f, start, end, velocity, root, interval)
+        _put_row(f, row, outputs)
+    return interval

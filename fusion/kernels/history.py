@@ -1,0 +1,100 @@
+"""Carrying the present state back through the recent samples, to the time of a measurement."""
+
+import numpy as np
+
+from fusion.kernels.covariance import accumulate, accumulate_coast, transition
+from fusion.kernels.jit import helper, inline, kernel
+from fusion.kernels.memory import (
+    ACCEPTED,
+    BASE_SIZE,
+    HISTORY_ROWS,
+    HISTORY_TIME,
+    LONG_GAP,
+    LOOK_AHEAD,
+    SPAN_ROWS,
+    TOO_NEW,
+    TOO_OLD,
+    Core,
+)
+from fusion.kernels.rotations import Buffer, Vector, add, add_scaled, blend, compose, exp, scaled
+from fusion.kernels.strapdown import Navigation, Sample, navigation_of, put_navigation, step, unbiased
+
+
+@inline
+def remember(f: Core, t: float, gyro: Vector, accel: Vector, coasted: bool) -> None:
+    history, row = f.history, f.samples & (HISTORY_ROWS - 1)
+    history[row, 0] = t
+    history[row, 1], history[row, 2], history[row, 3] = gyro
+    history[row, 4], history[row, 5], history[row, 6] = accel
+    history[row, 7] = coasted
+    f.samples += 1
+    f.t = t
+
+
+@inline
+def recalled(f: Core, index: int) -> Sample:
+    """The sample with this running number, less the biases as they are now estimated."""
+    h, row = f.history, index & (HISTORY_ROWS - 1)
+    return unbiased(f.x, (h[row, 1], h[row, 2], h[row, 3]), (h[row, 4], h[row, 5], h[row, 6]))
+
+
+@helper
+def coast(navigation: Navigation, old: Sample, new: Sample, dt: float) -> Navigation:
+    """A step at constant velocity. The rates at the ends of a long gap say little of its middle."""
+    q, v, p = navigation
+    turning_time = min(max(dt, -LONG_GAP), LONG_GAP)
+    return compose(q, exp(scaled(0.5 * turning_time, add(old[0], new[0])))), v, add_scaled(p, dt, v)
+
+
+@helper
+def reach(f: Core, t: float) -> int:
+    """Whether the history covers time `t`."""
+    if t > f.t + LOOK_AHEAD:
+        return TOO_NEW
+    oldest = f.history[max(f.samples - HISTORY_ROWS, 0) & (HISTORY_ROWS - 1), 0]
+    return TOO_OLD if t < max(oldest - LOOK_AHEAD, f.t - HISTORY_TIME) else ACCEPTED
+
+
+@helper
+def rewind(f: Core, t: float) -> tuple[Navigation, Buffer]:
+    """The navigation state at time `t`, and Φ − I from the present errors to the errors then.
+
+    Beyond either end of the history the nearest sample is held.
+    """
+    span = np.zeros((2 * SPAN_ROWS, 3))
+    navigation, now, index = navigation_of(f.x), f.t, f.samples - 1
+    old = recalled(f, index)
+    while now != t:
+        coasted = f.history[index & (HISTORY_ROWS - 1), 7] != 0.0
+        then, new = t, old
+        if t < now and index > max(f.samples - HISTORY_ROWS, 0):
+            index -= 1
+            then, new = f.history[index & (HISTORY_ROWS - 1), 0], recalled(f, index)
+            if then < t:
+                share = (now - t) / (now - then)
+                then, new = t, (blend(old[0], new[0], share), blend(old[1], new[1], share))
+        if coasted:
+            moved = coast(navigation, old, new, then - now)
+            accumulate_coast(span, then - now)
+        else:
+            moved = step(navigation, old, new, then - now, f.gravity)
+            accumulate(span, navigation, moved, then - now, f.gravity)
+        navigation, now, old = moved, then, new
+    return navigation, transition(span, t - f.t)
+
+
+@kernel
+def out_of_reach(core: Buffer, earliest: float, latest: float) -> int:
+    """`TOO_OLD` or `TOO_NEW`, or zero if the history covers both times."""
+    return int(reach(core[0], latest) or reach(core[0], earliest))
+
+
+@kernel
+def state_at(core: Buffer, t: float) -> tuple[Buffer, Buffer]:
+    """`rewind`, giving a whole state vector."""
+    x = np.zeros(BASE_SIZE + 1)
+    for i in range(len(x)):
+        x[i] = core[0].x[i]
+    navigation, change = rewind(core[0], t)
+    put_navigation(x, navigation)
+    return x, change

@@ -1,0 +1,136 @@
+"""Vectors and Hamilton quaternions (w, x, y, z) as tuples, which stay in registers."""
+
+import math
+from typing import Any
+
+from fusion.kernels.jit import inline
+
+Vector = tuple[float, float, float]
+Quaternion = tuple[float, float, float, float]
+Buffer = Any  # a float64 array, as numba sees it
+
+ZERO = (0.0, 0.0, 0.0)
+AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+
+
+@inline
+def vector_at(array: Buffer, i: int) -> Vector:
+    return array[i], array[i + 1], array[i + 2]
+
+
+@inline
+def put_vector(array: Buffer, i: int, v: Vector) -> None:
+    array[i], array[i + 1], array[i + 2] = v
+
+
+@inline
+def vector_row(array: Buffer, row: int) -> Vector:
+    return array[row, 0], array[row, 1], array[row, 2]
+
+
+@inline
+def put_vector_row(array: Buffer, row: int, v: Vector) -> None:
+    array[row, 0], array[row, 1], array[row, 2] = v
+
+
+@inline
+def quaternion_row(array: Buffer, row: int) -> Quaternion:
+    return array[row, 0], array[row, 1], array[row, 2], array[row, 3]
+
+
+@inline
+def put_quaternion_row(array: Buffer, row: int, q: Quaternion) -> None:
+    array[row, 0], array[row, 1], array[row, 2], array[row, 3] = q
+
+
+@inline
+def add(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inline
+def subtract(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inline
+def scaled(k: float, a: Vector) -> Vector:
+    return k * a[0], k * a[1], k * a[2]
+
+
+@inline
+def add_scaled(a: Vector, k: float, b: Vector) -> Vector:
+    return a[0] + k * b[0], a[1] + k * b[1], a[2] + k * b[2]
+
+
+@inline
+def blend(a: Vector, b: Vector, share: float) -> Vector:
+    return add_scaled(a, share, subtract(b, a))
+
+
+@inline
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline
+def compose(a: Quaternion, b: Quaternion) -> Quaternion:
+    """The product of two unit quaternions, pulled back to unit length by one Newton step."""
+    w = (a[0] * b[0] - a[1] * b[1]) - (a[2] * b[2] + a[3] * b[3])
+    x = (a[0] * b[1] + a[1] * b[0]) + (a[2] * b[3] - a[3] * b[2])
+    y = (a[0] * b[2] - a[1] * b[3]) + (a[2] * b[0] + a[3] * b[1])
+    z = (a[0] * b[3] + a[1] * b[2]) + (a[3] * b[0] - a[2] * b[1])
+    # The length of `a` stands in for the product's, so that both are computed side by side.
+    k = 1.5 - 0.5 * ((a[0] * a[0] + a[1] * a[1]) + (a[2] * a[2] + a[3] * a[3]))
+    return k * w, k * x, k * y, k * z
+
+
+@inline
+def inverse(q: Quaternion) -> Quaternion:
+    return q[0], -q[1], -q[2], -q[3]
+
+
+@inline
+def matrix_columns(q: Quaternion) -> tuple[Vector, Vector, Vector]:
+    w, x, y, z = q
+    x2, y2, z2 = x + x, y + y, z + z
+    return (
+        (1.0 - y * y2 - z * z2, x * y2 + w * z2, x * z2 - w * y2),
+        (x * y2 - w * z2, 1.0 - x * x2 - z * z2, y * z2 + w * x2),
+        (x * z2 + w * y2, y * z2 - w * x2, 1.0 - x * x2 - y * y2),
+    )
+
+
+@inline
+def rotate(q: Quaternion, v: Vector) -> Vector:
+    x, y, z = matrix_columns(q)
+    return add_scaled(add_scaled(scaled(v[0], x), v[1], y), v[2], z)
+
+
+@inline
+def exp(angle: Vector) -> Quaternion:
+    """The rotation by a rotation vector."""
+    s = dot(angle, angle)
+    if s < 0.01:  # the series is exact to rounding here, and several times quicker
+        w = 1.0 + s * (-1 / 8 + s * (1 / 384 + s * (-1 / 46080 + s * (1 / 10321920))))
+        k = 0.5 + s * (-1 / 48 + s * (1 / 3840 + s * (-1 / 645120)))
+    else:
+        size = math.sqrt(s)
+        w, k = math.cos(0.5 * size), math.sin(0.5 * size) / size
+    return w, k * angle[0], k * angle[1], k * angle[2]
+
+
+@inline
+def levelled(q: Quaternion, up_b: Vector) -> Quaternion:
+    """`q`, tipped about a horizontal axis until the body vector `up_b` points up."""
+    x, y, z = rotate(q, up_b)
+    sideways = math.hypot(x, y)
+    tilt = math.atan2(sideways, z)
+    if sideways == 0.0:
+        return compose(exp((tilt, 0.0, 0.0)), q)
+    return compose(exp((y * tilt / sideways, -x * tilt / sideways, 0.0)), q)

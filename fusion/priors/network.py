@@ -1,0 +1,157 @@
+"""Priors made of a regressor behind the front end."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from fusion.arrays import Array, checked, from_wxyz
+from fusion.kernels.memory import HISTORY_TIME
+from fusion.measurements.mean_velocity import MeanVelocity
+from fusion.priors.frontend import FRAMES, Attitudes, Cells, Features, FrontEnd
+
+# Takes (N, 6) features that end with a whole stride; returns the velocity at the end of each stride
+# that completes an interval, and perhaps a covariance.
+Regressor = Callable[[Features], tuple[ArrayLike, ArrayLike | None]]
+
+LONGEST_INTERVAL = HISTORY_TIME - 0.5
+_WINDOWS_PER_CALL = 128
+
+
+class NetworkPrior(ABC):
+    """A regressor that gives, every `stride` samples, the mean velocity over the last `window` samples.
+
+    Its input is at `rate` Hz, in `frame`: "level" (z up, any heading) or "body" (the sensor's axes),
+    and so is its output. `sigma` (m/s, one number or one per axis) stands in for a covariance that
+    the regressor does not give. A 2-D output is taken to have no vertical speed, within `sigma`.
+    """
+
+    def __init__(self, *, rate: float, window: int, stride: int, frame: str, sigma: ArrayLike) -> None:
+        if frame not in FRAMES:
+            raise ValueError(f"frame is {frame!r}; expected one of {', '.join(FRAMES)}.")
+        if not (0 < rate <= 2000 and 0 < stride <= window <= LONGEST_INTERVAL * rate):
+            raise ValueError(
+                f"rate, window and stride are {rate} Hz, {window} and {stride} samples; expected "
+                f"0 < stride ≤ window, a window of at most {LONGEST_INTERVAL} s, and at most 2000 Hz."
+            )
+        self.rate, self.window, self.stride, self.frame = float(rate), int(window), int(stride), frame
+        self.sigma = checked("sigma", np.ones(3) * sigma, 3)
+        if (self.sigma <= 0).any():
+            raise ValueError(f"sigma is {sigma}; expected standard deviations above zero.")
+        self.attitudes: Attitudes | None = None
+
+    @abstractmethod
+    def new_regressor(self) -> Regressor:
+        """A regressor with no memory of earlier samples."""
+
+    def open(self) -> NetworkStream:
+        return NetworkStream(self)
+
+    def levelled_by(self, attitudes: Attitudes) -> NetworkPrior:
+        """This prior for one recording, with the given attitudes in place of the attitude filter."""
+        prior = copy.copy(self)
+        prior.attitudes = attitudes
+        return prior
+
+
+class NetworkStream:
+    def __init__(self, prior: NetworkPrior) -> None:
+        self._prior = prior
+        self._front_end = FrontEnd(prior.rate, prior.frame, prior.attitudes)
+        self._regressor = prior.new_regressor()
+        self._waiting = np.empty((0, 6), np.float32)
+
+    def push(self, t: Array, gyro: Array, accel: Array) -> MeanVelocity | None:
+        return MeanVelocity.join([self._regress(cells) for cells in self._front_end.push(t, gyro, accel)])
+
+    def _regress(self, cells: Cells) -> MeanVelocity | None:
+        prior = self._prior
+        if cells.first == 0:
+            self._regressor, self._waiting = prior.new_regressor(), self._waiting[:0]
+        features = np.concatenate([self._waiting, cells.features])
+        left_over = len(features) % prior.stride
+        self._waiting = features[len(features) - left_over :]
+        if len(features) < prior.stride:
+            return None
+        velocity, cov = self._padded(*self._regressor(features[: len(features) - left_over]))
+        if len(velocity) == 0:
+            return None
+        stops = cells.first + len(cells.features) - left_over - prior.stride * np.arange(len(velocity))[::-1]
+        velocity, cov = self.in_sensor_axes(velocity, cov, cells.attitude_wxyz[stops - 1 - cells.first])
+        return MeanVelocity(
+            cells.edge(stops - prior.window), cells.edge(stops), velocity, cov=cov, name="prior"
+        )
+
+    def in_sensor_axes(self, velocity: Array, cov: Array, attitude_wxyz: Array) -> tuple[Array, Array]:
+        return (velocity, cov) if self._prior.frame == "body" else unlevelled(velocity, cov, attitude_wxyz)
+
+    def _padded(self, velocity: ArrayLike, cov: ArrayLike | None) -> tuple[Array, Array]:
+        """The regressor's output in three dimensions, with a covariance."""
+        given = checked("the model's velocity", velocity, None, None)
+        count, size = given.shape
+        if size not in ((2, 3) if self._prior.frame == "level" else (3,)):
+            raise ValueError(f"the model gave {size} numbers a window; expected 3, or 2 in the level frame.")
+        velocity_3d, cov_3d = np.zeros((count, 3)), np.empty((count, 3, 3))
+        velocity_3d[:, :size], cov_3d[:] = given, np.diag(self._prior.sigma**2)
+        if cov is not None:
+            cov_3d[:, :size, :size] = checked("the model's covariance", cov, count, size, size)
+        return velocity_3d, cov_3d
+
+
+def unlevelled(velocity: Array, cov: Array, attitude_wxyz: Array) -> tuple[Array, Array]:
+    R_lb = from_wxyz(attitude_wxyz).as_matrix()
+    return (velocity[:, None] @ R_lb)[:, 0], R_lb.swapaxes(1, 2) @ cov @ R_lb
+
+
+class WindowPrior(NetworkPrior):
+    """Any callable as a prior. The defaults are RoNIN's: 1 s windows at 200 Hz, 20 times a second.
+
+    `model` takes float32 windows of shape (batch, 6, window), gyro first and gravity kept. It returns
+    each window's mean velocity, (batch, 2) or (batch, 3), or a pair of that and its covariance.
+    """
+
+    def __init__(
+        self,
+        model: Callable[[Features], Any],
+        *,
+        rate: float = 200.0,
+        window: int = 200,
+        stride: int = 10,
+        frame: str = "level",
+        sigma: ArrayLike = (0.25, 0.25, 0.2),
+    ) -> None:
+        super().__init__(rate=rate, window=window, stride=stride, frame=frame, sigma=sigma)
+        self.model = model
+
+    def new_regressor(self) -> Regressor:
+        return sliding(self.model, self.window, self.stride)
+
+
+def sliding(model: Callable[[Features], Any], window: int, stride: int) -> Regressor:
+    """A regressor that runs `model` on the window that ends with each stride."""
+    recent = np.empty((0, 6), np.float32)
+
+    def regress(features: Features) -> tuple[ArrayLike, ArrayLike | None]:
+        nonlocal recent
+        rows = np.concatenate([recent, features])
+        recent = rows[max(len(rows) - (window - 1), 0) :]
+        if len(rows) < window:
+            return np.empty((0, 3)), None
+        windows = sliding_window_view(rows, window, axis=0)[::-stride][: len(features) // stride][::-1]
+        batches = np.split(windows, range(_WINDOWS_PER_CALL, len(windows), _WINDOWS_PER_CALL))
+        outputs = [model(batch.copy()) for batch in batches]
+        paired = isinstance(outputs[0], tuple)
+        velocity = np.concatenate([output[0] if paired else output for output in outputs])
+        if len(velocity) != len(windows):
+            raise ValueError(
+                f"the model gave {len(velocity)} rows for {len(windows)} windows; expected one each."
+            )
+        return velocity, np.concatenate([output[1] for output in outputs]) if paired else None
+
+    return regress

@@ -1,0 +1,95 @@
+"""Applying measurements to a filter's memory."""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import chdtri
+
+from fusion import anchoring
+from fusion.anchoring import Hypothesis
+from fusion.arrays import Array
+from fusion.kernels import history, kalman, mean_velocity, memory
+from fusion.measurements.base import Measurement, UpdateResult
+from fusion.measurements.mean_velocity import MeanVelocity
+from fusion.state import ERROR_SIZE, State
+
+REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU")  # by the kernels' outcome
+_NO_CHANGE = np.zeros((9, ERROR_SIZE))
+_NO_SPREAD = np.zeros((3, 3))
+
+
+@cache
+def nis_threshold(probability: float, size: int) -> float:
+    return float(chdtri(size, 1.0 - probability))
+
+
+class Updater:
+    """A filter's memory, as one copy or, while its heading is sought, several: the best comes first."""
+
+    def __init__(self, core: np.ndarray, gate: float, own_frame: bool) -> None:
+        self.copies = [Hypothesis(core)]
+        self.anchored = False
+        self._gate = gate
+        self._own_frame = own_frame
+        self._loose_axes = np.full(3, own_frame)
+
+    def update(self, measurement: Measurement, row: int) -> UpdateResult:
+        t = float(measurement.t[row])
+        earliest = measurement.start[row] if isinstance(measurement, MeanVelocity) else t
+        leader = self.copies[0].core
+        if outcome := history.out_of_reach(leader, earliest, t):
+            return UpdateResult(False, REASONS[outcome], float("nan"))
+        # Users' code runs before anything is changed, so an error in it leaves the filter as it was.
+        models = [_linearize(copy.core, measurement, row) for copy in self.copies]
+        if (not self.anchored or self._loose_axes.any()) and self._anchor(measurement, row, *models[0][:2]):
+            models = [_linearize(copy.core, measurement, row) for copy in self.copies]
+
+        threshold = nis_threshold(self._gate, measurement.value.shape[1])
+        results = {}
+        for copy, (residual, jacobian, change) in zip(self.copies, models, strict=True):
+            if (gate := copy.gates.get(measurement.name)) is None:
+                gate = copy.gates[measurement.name] = np.zeros(2)
+            outcome, nis, log_det = kalman.update(
+                copy.core, jacobian, change, residual, measurement.cov[row], threshold, gate
+            )
+            copy.cost += min(nis, threshold) + log_det
+            results[id(copy)] = UpdateResult(outcome <= memory.RECOVERED, REASONS[outcome], nis)
+        if len(self.copies) > 1:
+            self.copies = anchoring.survivors(self.copies)
+        return results[id(self.copies[0])]
+
+    def _anchor(self, measurement: Measurement, row: int, residual: Array, jacobian: Array) -> bool:
+        """Adopt as much of the measurement's frame as it reveals. Returns whether the state moved."""
+        if isinstance(measurement, MeanVelocity):
+            return False
+        pinned = anchoring.pinned_axes(jacobian)
+        moved = False
+        if not self.anchored:
+            state, _ = _state_at(self.copies[0].core, float(measurement.t[row]))
+            self.anchored = bool(pinned[:2].any()) or anchoring.sees_heading(
+                measurement, row, state, residual
+            )
+            if moved := self.anchored and self._own_frame:
+                self.copies = anchoring.split_by_heading(self.copies[0])
+        axes = pinned & self._loose_axes
+        if axes.any():
+            self._loose_axes &= ~axes
+            for copy in self.copies:
+                residual, jacobian, _ = _linearize(copy.core, measurement, row)
+                anchoring.move_origin(copy.core, axes, jacobian, residual, measurement.cov[row])
+        return moved or bool(axes.any())
+
+
+def _state_at(core: np.ndarray, t: float) -> tuple[State, Array]:
+    vector, change = history.state_at(core, t)
+    return State.from_vector(t, vector), change
+
+
+def _linearize(core: np.ndarray, measurement: Measurement, row: int) -> tuple[Array, Array, Array]:
+    """The residual, the Jacobian at the measurement's time, and Φ − I from now to then."""
+    t = float(measurement.t[row])
+    if isinstance(measurement, MeanVelocity):
+        predicted, jacobian = mean_velocity.linearize(core, measurement.start[row], t, _NO_SPREAD, False)
+        return measurement.value[row] - predicted, jacobian[:, :ERROR_SIZE].copy(), _NO_CHANGE
+    state, change = _state_at(core, t)
+    return *measurement.linearize(row, state), change

@@ -1,0 +1,92 @@
+"""Opening a prior's file: an ONNX graph, with our description of it as JSON in its metadata."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from fusion.priors.frontend import Features
+from learned.extras import require_torch
+from learned.prior import LearnedPrior
+from learned.spec import Spec
+
+FORMAT_VERSION = 1
+METADATA_KEY = "fusion_nav"
+LARGEST_FILE = 1 << 30  # bytes
+_WEIGHTS = Path(__file__).parent / "weights"
+_CHECKPOINT_SUFFIXES = (".pt", ".pth")
+
+
+def shipped() -> list[str]:
+    """The names that `load` takes."""
+    return sorted(path.stem for path in _WEIGHTS.glob("*.onnx"))
+
+
+def load(name: str | PathLike[str], *, stride: int | None = None, threads: int = 1) -> LearnedPrior:
+    """A shipped prior by name, a file that `fusion train` wrote, or one of RoNIN's checkpoints.
+
+    `stride` sets how many samples lie between a window network's outputs. No file can run code.
+    """
+    path = _WEIGHTS / f"{name}.onnx" if name in shipped() else Path(name)
+    if path.is_dir():
+        path = path / "prior.onnx"
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"{name} is neither a prior's file nor a shipped prior ({', '.join(shipped())})."
+        )
+    if path.stat().st_size > LARGEST_FILE:
+        raise ValueError(f"{path} holds {path.stat().st_size} bytes; a prior may hold {LARGEST_FILE}.")
+    if path.suffix.lower() in _CHECKPOINT_SUFFIXES:
+        require_torch()
+        from learned.ronin_checkpoint import import_network
+        from learned.wrapping import wrap
+
+        network = import_network(path)
+        network.spec = _with_stride(network.spec, stride)
+        return wrap(network)
+    return _load_onnx(path, stride, threads)
+
+
+def _with_stride(spec: Spec, stride: int | None) -> Spec:
+    if stride is not None and spec.kind == "sequence" and stride != spec.stride:
+        raise ValueError(f"a sequence network's stride is fixed at {spec.stride} samples; leave stride out.")
+    return spec if stride is None else replace(spec, stride=stride)
+
+
+def _load_onnx(path: Path, stride: int | None, threads: int) -> LearnedPrior:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    try:
+        # From bytes, so that the graph cannot name other files as its weights.
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+    except OSError:
+        raise
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise ValueError(f"{path} is not a prior, or is damaged: {error}") from None
+    metadata = session.get_modelmeta().custom_metadata_map
+    if METADATA_KEY not in metadata:
+        raise ValueError(
+            f"{path} is an ONNX model, but does not say how to feed it. Run it through fusion.WindowPrior."
+        )
+    info = json.loads(metadata[METADATA_KEY])
+    if info["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {info['format_version']}. Upgrade fusion-nav to open it."
+        )
+    spec = info.pop("spec")
+    names = [given.name for given in session.get_inputs()]
+    wanted = [output.name for output in session.get_outputs()]
+    state = [np.zeros(given.shape, np.float32) for given in session.get_inputs()[1:]]
+
+    def engine(inputs: Sequence[Features]) -> Sequence[Features]:
+        outputs: Sequence[Features] = session.run(wanted, dict(zip(names, inputs, strict=True)))
+        return outputs
+
+    return LearnedPrior(
+        _with_stride(Spec(**spec | {"sigma": tuple(spec["sigma"])}), stride), engine, state, info
+    )

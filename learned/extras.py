@@ -1,0 +1,15 @@
+"""Optional dependencies, and how to get them."""
+
+from importlib.util import find_spec
+
+
+def require(extra: str, *modules: str) -> None:
+    for module in modules:
+        if find_spec(module) is None:
+            raise ModuleNotFoundError(
+                f'this needs {module}. In the fusion-nav folder, run: pip install ".[{extra}]"', name=module
+            )
+
+
+def require_torch() -> None:
+    require("train", "torch")

@@ -1,0 +1,45 @@
+"""RoNIN's ResNet-18. The attribute names follow its checkpoints' keys."""
+
+from collections import OrderedDict
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from learned.models.base import Network
+from learned.models.blocks import ResidualBlock, Smoothing, conv_norm, resnet_stem
+from learned.spec import Spec
+
+
+class ResNet(Network):
+    def __init__(
+        self, head: str = "2d", standardize: bool = False, smoothing: float = 0.0, skip: str = "plain"
+    ) -> None:
+        super().__init__(Spec(), head, standardize)
+        self.smoothing = Smoothing(smoothing)
+        self.input_block = resnet_stem()
+        self.residual_groups = nn.Sequential(
+            *(
+                nn.Sequential(
+                    ResidualBlock(before, width, width // before, skip), ResidualBlock(width, width, 1, skip)
+                )
+                for before, width in pairwise([64, 64, 128, 256, 512])
+            )
+        )
+        transition = nn.Sequential(*conv_norm(512, 128, 1), nn.Flatten())
+        hidden = [
+            layer for size in (128 * 7, 512) for layer in (nn.Linear(size, 512), nn.ReLU(), nn.Dropout(0.5))
+        ]
+        fc = nn.Sequential(*hidden, nn.Linear(512, self.outputs))
+        self.output_block = nn.Sequential(OrderedDict(transition=transition, fc=fc))
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv1d):
+                nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+            elif isinstance(layer, nn.Linear):
+                nn.init.normal_(layer.weight, std=0.01)
+                nn.init.zeros_(layer.bias)
+
+    def forward(self, imu: Tensor) -> Tensor:
+        output: Tensor = self.output_block(
+            self.residual_groups(self.input_block(self.smoothing(self.prepared(imu))))
+        )
+        return output

@@ -1,0 +1,1 @@
+"""From recordings with truth to a prior's file."""

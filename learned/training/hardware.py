@@ -1,0 +1,82 @@
+"""The device to train on, and the other processes that `torchrun` started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import torch
+from torch import distributed
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def name(self) -> str:
+        if self.device.type == "cuda":
+            one = torch.cuda.get_device_name(self.device)
+        else:
+            one = f"CPU, {torch.get_num_threads()} threads"
+        return one if self.processes == 1 else f"{self.processes} × {one}"
+
+    def mixed_precision(self) -> AbstractContextManager[object]:
+        """bfloat16 where the hardware has it; emulated, it would be slower than float32."""
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
+
+    def agreed(self, value: float) -> float:
+        """The first process's value, so that all take the same decision."""
+        if self.processes == 1:
+            return value
+        shared = torch.tensor(value, dtype=torch.float64, device=self.device)
+        distributed.broadcast(shared, 0)
+        return shared.item()
+
+    @contextmanager
+    def one_first(self) -> Iterator[None]:
+        """On each machine, one process does the work, and the others then find it done."""
+        leads = int(os.environ.get("LOCAL_RANK", 0)) == 0
+        if self.processes > 1 and not leads:
+            distributed.barrier()
+        yield
+        if self.processes > 1 and leads:
+            distributed.barrier()
+
+
+@contextmanager
+def claim(device: str | None) -> Iterator[Hardware]:
+    """CUDA when it is present, unless `device` says otherwise."""
+    try:
+        chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except RuntimeError:
+        raise ValueError(f"device is {device!r}; expected cpu, cuda or cuda:N.") from None
+    if chosen.type == "cuda":
+        if not torch.cuda.is_available():
+            raise ValueError(
+                "torch finds no CUDA device. Install a CUDA build of torch, or train on the CPU."
+            )
+        chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", chosen.index or 0)))
+        torch.cuda.set_device(chosen)
+    joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized()
+    if joins:
+        # The others wait while one process prepares the data.
+        distributed.init_process_group(
+            "nccl" if chosen.type == "cuda" else "gloo", timeout=timedelta(hours=2)
+        )
+    try:
+        with torch.random.fork_rng([chosen.index] if chosen.type == "cuda" else []):
+            if distributed.is_initialized():
+                yield Hardware(chosen, distributed.get_rank(), distributed.get_world_size())
+            else:
+                yield Hardware(chosen)
+    finally:
+        if joins:
+            distributed.destroy_process_group()

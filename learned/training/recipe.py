@@ -1,0 +1,97 @@
+"""How to train: ours, and the papers'."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+RECIPES = ("fast", "papers")
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Random changes to each training segment, beside a random heading. Zero turns one off.
+
+    A spread is the largest log factor, up or down; a chance is the share of segments.
+    """
+
+    mirror: float = 0.5  # chance
+    reverse: float = 0.1  # chance of playing backwards, which is much like walking backwards
+    tempo: float = 0.15  # spread
+    size: float = 0.15  # spread of all distances
+    vigour: float = 0.35  # spread of the gait's bounce and sway, at the same mean speed
+    harshness: float = 0.8  # spread of everything above the gait's own frequencies
+    lever_arm: float = 0.1  # m, standard deviation of where the sensor sits
+    drift: float = 0.3  # m/s, the largest smooth motion that is added
+    wobble: float = 0.3  # chance of another segment's rotation on top
+    gyro_gain: float = 0.5  # spread of the roll and pitch rates
+    gyro_bias: float = 0.01  # rad/s, standard deviation
+    accel_bias: float = 0.1  # m/s², likewise
+    noise: float = 0.1  # m/s² a sample at most, and a fifth of it in rad/s
+
+    @classmethod
+    def none(cls) -> Augmentation:
+        return cls(**dict.fromkeys(vars(cls()), 0.0))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Training ends after `steps`, or when its time is up. Left at None, they come from `epochs`."""
+
+    name: str = "fast"
+    head: str = "3d"
+    standardize: bool = True
+    batch: int = 32  # segments a step, on each process
+    segment: float = 4.0  # s
+    steps: int | None = None
+    epochs: float = 300.0
+    epoch_overlap: float = 1.0  # how many times an epoch shows each second of the data
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.05
+    gradient_clip: float = 1.0  # zero turns it off
+    plateau_factor: float = 0.0  # the cut after ten epochs without gain; zero gives a cosine schedule
+    averaging: float = 0.02  # the share of the run that the weights are averaged over
+    source_balance: float = 0.5  # a source is drawn by its hours to this power
+    loss: str = "horizons"  # or "papers"
+    augmentation: Augmentation = field(default_factory=Augmentation)
+
+    def __post_init__(self) -> None:
+        for name in ("batch", "segment", "steps", "epochs", "epoch_overlap", "learning_rate"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise ValueError(f"{name} is {value}; expected a number above zero.")
+        if self.loss not in ("horizons", "papers"):
+            raise ValueError(f"loss is {self.loss!r}; expected 'horizons' or 'papers'.")
+
+    @classmethod
+    def preset(cls, name: str, architecture: str) -> Recipe:
+        """`fast`, which is ours, or `papers`, each as it applies to an architecture."""
+        if name not in RECIPES:
+            raise ValueError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}.")
+        recurrent = architecture in ("lstm", "lstm-plain", "ionet")
+        if name == "fast":
+            if architecture == "equivariant":
+                return cls(batch=16, segment=32.0, learning_rate=3e-3)
+            return cls(learning_rate=3e-3 if recurrent or architecture == "tcn" else 1e-3)
+        papers = cls(
+            name="papers",
+            head="2d",
+            standardize=False,
+            batch=128,
+            segment=1.0,
+            epochs=100,
+            epoch_overlap=20,
+            learning_rate=1e-4,
+            weight_decay=0.0,
+            gradient_clip=0.0,
+            plateau_factor=0.1,
+            averaging=0.0,
+            source_balance=1.0,
+            loss="papers",
+            augmentation=Augmentation.none(),
+        )
+        if architecture == "ionet":
+            return replace(papers, segment=2.0, learning_rate=1.5e-3)
+        if recurrent or architecture in ("tcn", "equivariant"):
+            return replace(
+                papers, batch=72, segment=2.0, epoch_overlap=4, learning_rate=3e-4, plateau_factor=0.75
+            )
+        return papers

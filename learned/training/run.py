@@ -1,0 +1,165 @@
+"""One training run, from recordings to a prior's file."""
+
+import json
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from learned.artefact import load
+from learned.catalog import build
+from learned.export import save
+from learned.prior import LearnedPrior
+from learned.training import checkpoint
+from learned.training.curves import write_curves
+from learned.training.hardware import Hardware, claim
+from learned.training.recipe import Recipe
+from learned.training.table import Source, open_table
+from learned.training.trainer import Progress, Trainer
+
+_VALIDATIONS = 12  # in a run with a cosine schedule
+
+
+def train(
+    recordings: Sequence[Source],
+    validation: Sequence[Source],
+    out: str | PathLike[str],
+    *,
+    architecture: str = "equivariant",
+    options: dict[str, Any] | None = None,
+    recipe: Recipe | str = "fast",
+    minutes: float | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    device_attitude: bool = False,
+    cache: str | PathLike[str] | None = None,
+    half: bool = False,
+    checkpoint_every: float = 60.0,
+    progress: bool = False,
+) -> LearnedPrior:
+    """Train on recordings with truth, and leave `prior.onnx`, the loss curves and a checkpoint in `out`.
+
+    The same call resumes an interrupted run. With `minutes`, the schedule fits that time, unless the
+    recipe's own `steps` run out first. `device_attitude` levels the input by each recording's own
+    attitude. `cache` is where the prepared data goes, `half` halves the prior's file, and
+    `checkpoint_every` is in seconds.
+    """
+    recipe = Recipe.preset(recipe, architecture) if isinstance(recipe, str) else recipe
+    if not recordings or not validation:
+        raise ValueError(
+            f"got {len(recordings)} recordings to train on and {len(validation)} to validate; need both."
+        )
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise ValueError(f"minutes is {minutes}; expected a number above zero.")
+    folder = Path(out)
+    options = {"head": recipe.head, "standardize": recipe.standardize} | (options or {})
+    with claim(device) as hardware:
+        progress = progress and hardware.rank == 0
+        torch.manual_seed(seed)
+        network = build(architecture, **options)
+        with hardware.one_first():
+            data, val = (
+                open_table(
+                    part, network.spec.rate, device_attitude, Path(cache or folder / "cache"), progress
+                )
+                for part in (recordings, validation)
+            )
+        trainer = Trainer(network, recipe, data, val, hardware, seed)
+        seconds_a_step = recipe.batch * recipe.segment * hardware.processes
+        epoch = math.ceil(len(data.rows) / data.rate * recipe.epoch_overlap / seconds_a_step)
+        by_time = minutes is not None and not recipe.plateau_factor
+        steps = recipe.steps or (math.inf if by_time else math.ceil(recipe.epochs * epoch))
+        settings = {
+            "architecture": architecture,
+            "options": options,
+            "recipe": asdict(recipe),
+            "minutes": minutes,
+            "seed": seed,
+            "data": [data.key, val.key],
+        }
+        run = _Run(trainer, hardware, folder / "checkpoint.safetensors", json.loads(json.dumps(settings)))
+        run.optimise(steps, 60 * (minutes or math.inf), epoch, checkpoint_every, progress)
+
+        with hardware.one_first():
+            if hardware.rank == 0:
+                provenance = {key: settings[key] for key in ("recipe", "seed")} | {
+                    "training_hours": {name: round(hours, 2) for name, hours in data.hours().items()},
+                    "validation_hours": {name: round(hours, 2) for name, hours in val.hours().items()},
+                    "attitude": "device" if device_attitude else "filter",
+                    "steps": trainer.progress.step,
+                    "seconds": round(trainer.progress.seconds, 1),
+                    "hardware": hardware.name,
+                    "torch": str(torch.__version__),
+                    "validation_loss": round(trainer.progress.best_loss, 4),
+                }
+                save(trainer.calibrated(), folder / "prior.onnx", provenance, half=half)
+                write_curves(folder, trainer.progress.curve, architecture)
+    if hardware.rank:  # another machine may not see the first one's folder
+        from learned.wrapping import wrap
+
+        return wrap(trainer.best)
+    return load(folder / "prior.onnx")
+
+
+class _Run:
+    """A trainer on a budget, saved as it goes."""
+
+    def __init__(self, trainer: Trainer, hardware: Hardware, path: Path, settings: dict[str, Any]) -> None:
+        self._trainer, self._hardware, self._path, self._settings = trainer, hardware, path, settings
+        if path.exists():
+            record = checkpoint.read_record(path)
+            if changed := [key for key, value in settings.items() if record["settings"].get(key) != value]:
+                raise ValueError(
+                    f"{path.parent} holds a run with other {' and '.join(changed)}. "
+                    "Choose another folder, or delete that one to start afresh."
+                )
+            checkpoint.restore(path, trainer.modules, trainer.optimizer)
+            trainer.progress = Progress(**record["progress"])
+        elif path.with_name("prior.onnx").exists():
+            raise ValueError(
+                f"{path.parent} already holds a prior. Choose another folder, or delete that one."
+            )
+        if hardware.agreed(trainer.progress.step) != trainer.progress.step:
+            raise ValueError(
+                f"the machines see different checkpoints; put {path.parent} on storage that they share."
+            )
+
+    def optimise(self, steps: float, seconds: float, epoch: int, checkpoint_every: float, show: bool) -> None:
+        trainer, state = self._trainer, self._trainer.progress
+        saved_at, began = state.seconds, time.monotonic() - state.seconds
+        losses, share = [], 1 / steps
+        layout = "training {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
+        with tqdm(total=1.0, initial=state.done, bar_format=layout, disable=not show, mininterval=1.0) as bar:
+            while state.done < 1.0:
+                losses.append(trainer.step(share))
+                state.seconds = self._hardware.agreed(time.monotonic() - began)
+                before, state.done = state.done, min(max(state.step / steps, state.seconds / seconds), 1.0)
+                share = state.done / state.step
+                bar.update(state.done - bar.n)
+                if trainer.recipe.plateau_factor:
+                    due = state.step % epoch == 0
+                else:
+                    due = int(state.done * _VALIDATIONS) > int(before * _VALIDATIONS)
+                if due or state.done == 1.0:
+                    training, losses = torch.stack(losses).mean().item(), []
+                    validation = trainer.validate()
+                    if not math.isfinite(training + validation):
+                        raise ValueError(
+                            f"the loss is {training} at step {state.step}. Lower the learning rate."
+                        )
+                    state.curve.append((state.step, state.seconds, training, validation))
+                    bar.set_postfix_str(
+                        f"step {state.step}, loss {training:.3f}, validation {validation:.3f}"
+                    )
+                if self._hardware.rank == 0 and (
+                    state.seconds - saved_at >= checkpoint_every or state.done == 1.0
+                ):
+                    record = {"settings": self._settings, "progress": asdict(state)}
+                    checkpoint.write(self._path, trainer.modules, trainer.optimizer, record)
+                    saved_at = state.seconds

@@ -1,0 +1,74 @@
+"""Drawing segments from a table, on the device that trains."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fusion.noise import GRAVITY
+from learned.training.table import ACCEL, ATTITUDE, GYRO, LABEL, VELOCITY, Table
+
+_DEVICE_MEMORY_SHARE = 0.4  # a larger table stays mapped, and only each batch is sent
+
+
+class Segments(NamedTuple):
+    """Level axes, shaped (batch, channel, samples). `motion` is specific force less gravity."""
+
+    gyro: Tensor
+    motion: Tensor
+    velocity: Tensor
+    attitude: Tensor
+    label: Tensor  # (batch, samples)
+
+
+class Sampler:
+    def __init__(self, table: Table, device: torch.device, source_balance: float = 1.0) -> None:
+        self.device, self.rate = device, table.rate
+        self._rows = torch.from_numpy(table.rows)
+        if (
+            device.type == "cuda"
+            and table.rows.nbytes < _DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info(device)[0]
+        ):
+            self._rows = self._rows.to(device)
+        self._lengths = torch.from_numpy(table.lengths).to(device)
+        self._starts = self._lengths.cumsum(0) - self._lengths
+        hours = table.hours()
+        weights = table.lengths * np.array([hours[source] for source in table.sources]) ** (
+            source_balance - 1
+        )
+        self._shares = torch.from_numpy(np.cumsum(weights) / weights.sum()).to(device)
+        self._gravity = torch.tensor([0.0, 0.0, GRAVITY], device=device)[:, None]
+
+    def draw(self, batch: int, samples: int, tempo: float = 0.0, reverse: float = 0.0) -> Segments:
+        """Random segments, played up to e^±`tempo` faster, and backwards with the chance `reverse`.
+
+        Where a piece ends before its segment does, the rest is unlabelled.
+        """
+        which, where, pace, way = torch.rand(4, batch, 1, device=self.device, dtype=torch.float64)
+        piece = torch.searchsorted(self._shares, which).clamp(max=len(self._lengths) - 1)
+        speed = torch.exp(tempo * (2 * pace - 1))
+        last = self._lengths[piece] - 1
+        span = torch.minimum(speed * (samples - 1), last)
+        played = speed * torch.arange(samples, device=self.device)
+        offset = torch.minimum(played, span)
+        place = (where * (last - span)).floor() + torch.where(way < reverse, span - offset, offset)
+        index = self._starts[piece] + place.long()
+
+        rows = self._gather(index)
+        values = rows[:, : VELOCITY.stop]
+        if tempo:
+            following = self._gather(torch.minimum(index + 1, self._starts[piece] + last))
+            values = torch.lerp(values, following[:, : VELOCITY.stop], place.frac().float()[:, None])
+        signed = torch.where(way < reverse, -speed, speed).float()[:, None]
+        return Segments(
+            signed * values[:, GYRO],
+            signed**2 * (values[:, ACCEL] - self._gravity),
+            signed * values[:, VELOCITY],
+            rows[:, ATTITUDE],
+            rows[:, LABEL] * (played <= span),
+        )
+
+    def _gather(self, index: Tensor) -> Tensor:
+        rows = self._rows.index_select(0, index.flatten().to(self._rows.device)).to(self.device)
+        return rows.reshape(*index.shape, -1).transpose(1, 2).contiguous()

@@ -1,0 +1,133 @@
+"""Training data as one table on disk: levelled features and true velocity, a row per sample."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from tqdm import tqdm
+
+from fusion.arrays import Array, from_wxyz
+from fusion.io.datasets import Entry
+from fusion.io.files import replacing
+from fusion.priors.frontend import Attitudes, Cells, FrontEnd, device_attitudes
+from fusion.priors.running import check_gravity
+from fusion.recording import Recording
+from fusion.trajectory import LONGEST_TRUTH_STEP, Trajectory
+
+GYRO, ACCEL, VELOCITY, ATTITUDE, LABEL = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 13), 13
+COLUMNS = 14
+UNLABELLED, COARSE, DENSE = 0, 1, 2  # coarse is the mean between two waypoints
+
+_SHORTEST_PIECE = 3.0  # s
+_HEADING_SMOOTHING = 3.0  # s
+_LAYOUT = 1  # part of the cache's key
+
+Source = Recording | Entry
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` is mapped, not loaded. A piece is a stretch of rows without a gap."""
+
+    rows: np.ndarray
+    lengths: np.ndarray  # of the pieces, which lie end to end
+    sources: list[str]  # of the pieces
+    rate: float
+    key: str
+
+    def hours(self) -> dict[str, float]:
+        names = np.array(self.sources)
+        return {
+            name: self.lengths[names == name].sum() / self.rate / 3600 for name in sorted(set(self.sources))
+        }
+
+
+def open_table(
+    sources: Sequence[Source], rate: float, device_attitude: bool, cache: Path, progress: bool
+) -> Table:
+    """The table of these recordings, built one recording at a time unless `cache` has it."""
+    key = _fingerprint(sources, rate, device_attitude)
+    data, index = cache / f"{key}.f32", cache / f"{key}.json"
+    if not (data.exists() and index.exists()):
+        pieces = []
+        with replacing(data) as scratch, scratch.open("wb") as file:
+            for source in tqdm(sources, "preparing", unit="recording", leave=False, disable=not progress):
+                recording = source if isinstance(source, Recording) else source.read()
+                try:
+                    for rows in labelled_pieces(recording, rate, device_attitude):
+                        rows.tofile(file)
+                        pieces.append((len(rows), recording.info.get("source", "recordings")))
+                except ValueError as error:
+                    raise ValueError(
+                        f"{source.path if isinstance(source, Entry) else source}: {error}"
+                    ) from None
+            if not pieces:
+                raise ValueError(f"no recording has {_SHORTEST_PIECE:g} s of samples with truth.")
+        with replacing(index) as scratch:
+            scratch.write_text(json.dumps(pieces))
+    lengths, names = zip(*json.loads(index.read_text()), strict=True)
+    # Copy-on-write, because torch wants an array that it could write to.
+    return Table(
+        np.memmap(data, np.float32, "c").reshape(-1, COLUMNS), np.array(lengths), list(names), rate, key
+    )
+
+
+def _fingerprint(sources: Sequence[Source], *settings: object) -> str:
+    digest = hashlib.sha256(repr((_LAYOUT, settings)).encode())
+    for source in sources:
+        if isinstance(source, Entry):
+            digest.update(
+                repr([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in source.files()]).encode()
+            )
+        else:
+            for array in (
+                source.t,
+                source.gyro,
+                source.accel,
+                *([source.truth.position] if source.truth else []),
+            ):
+                digest.update(array.data)
+    return digest.hexdigest()[:16]
+
+
+def labelled_pieces(recording: Recording, rate: float, device_attitude: bool = False) -> Iterator[np.ndarray]:
+    truth = recording.truth
+    if truth is None or truth.attitude_wxyz is None:
+        raise ValueError("training needs truth, with position and attitude.")
+    check_gravity(recording)
+    attitudes: Attitudes | None = device_attitudes(recording) if device_attitude else None
+    for cells in FrontEnd(rate, "level", attitudes).push(recording.t, recording.gyro, recording.accel):
+        end = cells.end
+        inside = (truth.t >= end[0] - 1 / rate) & (truth.t <= end[-1])
+        if len(end) < _SHORTEST_PIECE * rate or not inside.any():
+            continue
+        velocity = (truth.position_at(end) - truth.position_at(end - 1 / rate)) * rate
+        level = (velocity[:, 0] + 1j * velocity[:, 1]) * np.conj(_heading_offset(cells, truth[inside]))
+        rows = np.empty((len(end), COLUMNS), np.float32)
+        rows[:, :6], rows[:, ATTITUDE] = cells.features, cells.attitude_wxyz
+        rows[:, VELOCITY] = np.column_stack([level.real, level.imag, velocity[:, 2]])
+        rows[:, LABEL] = _labels(truth, end - 0.5 / rate)
+        yield rows
+
+
+def _heading_offset(cells: Cells, truth: Trajectory) -> np.ndarray:
+    """The turn from level axes to truth's at each cell, as a unit complex number. It drifts with the gyro."""
+    end = cells.end
+    nearest = np.clip(np.rint((truth.t - end[0]) * cells.rate).astype(int), 0, len(end) - 1)
+    R = (truth.attitude_at(truth.t) * from_wxyz(cells.attitude_wxyz[nearest]).inv()).as_matrix()
+    turn = (R[:, 0, 0] + R[:, 1, 1]) + 1j * (R[:, 1, 0] - R[:, 0, 1])
+    knots = np.arange(end[0], end[-1] + 0.1, 0.1)
+    smooth = gaussian_filter1d(np.interp(knots, truth.t, turn), _HEADING_SMOOTHING / 0.1, mode="reflect")
+    offset: np.ndarray = np.exp(1j * np.angle(np.interp(end, knots, smooth)))
+    return offset
+
+
+def _labels(truth: Trajectory, t: Array) -> np.ndarray:
+    steps = np.concatenate([[np.inf], np.diff(truth.t), [np.inf]])[np.searchsorted(truth.t, t)]
+    if truth.waypoints:
+        return np.where(np.isfinite(steps), COARSE, UNLABELLED)
+    return np.where(steps <= LONGEST_TRUTH_STEP + 1e-6, DENSE, UNLABELLED)
