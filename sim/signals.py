@@ -73,6 +73,7 @@ def random_walk(rng: np.random.Generator, t: Array, channels: int) -> Array:
 def flicker(rng: np.random.Generator, t: Array, channels: int) -> Array:
     """1/f noise below 2 Hz, of unit bias instability: its Allan deviation is flat at 0.664."""
     rate = 4.0
+    require_size(t[-1] - t[0] + 1 / rate, rate)
     count = math.ceil((t[-1] - t[0]) * rate) + 2
     size = fft.next_fast_len(2 * count, real=True)  # twice over, or the end would meet the start
     frequency = fft.rfftfreq(size, 1 / rate)

@@ -27,6 +27,6 @@ def main(args: argparse.Namespace) -> None:
     print(tabulate(rows, ["", "white (/√Hz)", "bias instability", "bias walk (/√s)"], floatfmt=".2e"))
     settings = ", ".join(f"{name}={value:.2e}" for name, value in vars(result.noise).items())
     print(f"\nfusion.ImuNoise({settings})")
-    print("These hold at rest. In motion, raise gyro and accel 5 to 10 times for vibration and scale errors.")
+    print("These hold at rest. In motion, vibration and scale errors call for larger gyro and accel.")
     if args.plot:
         result.plot(args.plot)
