@@ -13,8 +13,10 @@ Conventions, throughout `fusion`, `learned` and `sim`:
 from fusion.ekf import EKF
 from fusion.evaluation.alignment import align
 from fusion.evaluation.metrics import Scores, evaluate, stands_still
+from fusion.evaluation.modes import three_modes
+from fusion.evaluation.plots import plot
 from fusion.inertial import strapdown
-from fusion.io import read
+from fusion.io.reading import read
 from fusion.measurements.base import Measurement, UpdateResult
 from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, VelocityPrior
 from fusion.measurements.world import Position, Velocity
@@ -45,7 +47,9 @@ __all__ = [
     "align",
     "dead_reckon",
     "evaluate",
+    "plot",
     "read",
     "stands_still",
     "strapdown",
+    "three_modes",
 ]

@@ -69,6 +69,7 @@ def split_by_heading(single: Hypothesis) -> list[Hypothesis]:
             rows = slice(block, block + 3)
             turn[rows, rows] = Rotation.from_rotvec(angle * UP).as_matrix()
             yaw_error[rows] = np.cross(UP, x[1:][rows]) if block in _WORLD_VECTORS else UP
+        core["slow_basis"][0] = _turned_basis(core["slow_basis"][0], turn[:3, :3])
         P[:] = turn @ P @ turn.T + _HEADING_SIGMA**2 * np.outer(yaw_error, yaw_error)
         copies.append(Hypothesis(core, {name: gate.copy() for name, gate in single.gates.items()}))
     return copies
@@ -82,6 +83,11 @@ def survivors(copies: list[Hypothesis]) -> list[Hypothesis]:
     apart = np.abs(attitudes @ leader.core["x"][0, :4]) < np.cos(_HEADING_SIGMA / 4)
     rivals = [copy for copy, differs in zip(copies, apart, strict=True) if differs]
     return [leader, *(copy for copy in rivals if copy.cost < leader.cost + _HOPELESS)]
+
+
+def _turned_basis(basis: Array, R: Array) -> Array:
+    """Its first three rows act on a world vector, so they turn on both sides."""
+    return np.vstack([R @ basis[:3], basis[3:]]) @ R.T
 
 
 def _turned_vector(x: Array, angle: float) -> Array:

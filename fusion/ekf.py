@@ -203,7 +203,7 @@ def _packed(intervals: MeanVelocity | None) -> tuple[Array, Array, Array, Array]
 def _schedule(t: Array, measurements: Iterable[Measurement]) -> list[tuple[int, Measurement | None, int]]:
     """Each sample of each measurement, in time order, with the number of IMU samples to take before it."""
     series = list(measurements)
-    events = []
+    events: list[tuple[float, int, int, int]] = []
     for index, measurement in enumerate(series):
         _check_measurement(measurement)
         rows = np.flatnonzero(

@@ -21,7 +21,7 @@ class ImuNoise:
     They lie above a data sheet's, because they also stand for vibration, misalignment and stamp jitter.
     """
 
-    gyro: float = 1e-3  # rad/s/√Hz
+    gyro: float = 2e-3  # rad/s/√Hz
     accel: float = 3e-2  # m/s²/√Hz
     gyro_bias_walk: float = 2e-5  # rad/s/√s
     accel_bias_walk: float = 1e-3  # m/s²/√s
@@ -42,7 +42,7 @@ class ImuNoise:
 _PRESETS = {
     "phone": ImuNoise(),
     # A bare MEMS chip: nothing has removed its turn-on bias.
-    "consumer": ImuNoise(1e-3, 3e-2, 1e-4, 3e-3, 3e-2, 0.3),
+    "consumer": ImuNoise(2e-3, 3e-2, 1e-4, 3e-3, 3e-2, 0.3),
     "industrial": ImuNoise(2e-4, 4e-3, 1e-5, 3e-4, 2e-3, 0.03),
     "tactical": ImuNoise(4e-5, 1e-3, 5e-7, 3e-5, 5e-5, 0.005),
 }
@@ -55,13 +55,19 @@ class PriorErrors:
     A network that is wrong now is wrong in much the same way a second later. The filter splits the
     covariance that the prior reports into a white share and a Gauss-Markov rest, and adds errors of
     speed and direction that last for minutes.
+
+    A network has already used the accelerometer, so the filter does not let the accelerometer judge
+    those errors, and loosens the tie between the two by `slip`. For a prior with a source of its own,
+    such as wheels, set `independent`, which turns both off.
     """
 
-    white_share: float = 0.3
-    correlation_time: float = 2.0  # s
+    white_share: float = 0.5
+    correlation_time: float = 1.5  # s
     scale: float = 0.1  # standard deviation of the relative speed error
     direction: float = 0.1  # rad
     slow_time: float = 300.0  # s, the correlation time of scale and direction
+    slip: float = 0.25  # m/s²/√Hz
+    independent: bool = False
 
     def __post_init__(self) -> None:
         _check_fields(self)

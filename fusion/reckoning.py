@@ -10,24 +10,21 @@ from fusion.priors.running import run_prior
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
+_RATE = 100.0  # Hz of the front end, for a prior that does not use one
+
 
 def dead_reckon(recording: Recording, prior: VelocityPrior, *, device_attitude: bool = False) -> Trajectory:
     """Turn a prior's velocities into the world by the front end's attitude, and sum them.
 
     `device_attitude` takes the recording's own attitude instead, as the papers do.
     """
-    attitudes = None
-    if device_attitude:
-        attitudes = device_attitudes(recording)
-        prior = prior.levelled_by(attitudes) if isinstance(prior, NetworkPrior) else prior
-    intervals = run_prior(prior, recording)
-    if intervals is None:
-        raise ValueError(f"the prior gave no velocity in {recording.duration:.2f} s; use a longer recording.")
-    rate = prior.rate if isinstance(prior, NetworkPrior) else 100.0
-    return sum_velocities(recording, intervals, attitudes or filtered_attitudes(recording, rate))
+    attitudes = device_attitudes(recording) if device_attitude else None
+    if attitudes and isinstance(prior, NetworkPrior):
+        prior = prior.levelled_by(attitudes)
+    return sum_velocities(recording, run_prior(prior, recording), prior, attitudes)
 
 
-def filtered_attitudes(recording: Recording, rate: float) -> Attitudes:
+def filtered_attitudes(recording: Recording, rate: float = _RATE) -> Attitudes:
     """The front end's attitude through a whole recording."""
     blocks = list(FrontEnd(rate).push(recording.t, recording.gyro, recording.accel))
     if not blocks:
@@ -35,8 +32,18 @@ def filtered_attitudes(recording: Recording, rate: float) -> Attitudes:
     return np.concatenate([cells.end for cells in blocks]), np.concatenate([c.attitude_wxyz for c in blocks])
 
 
-def sum_velocities(recording: Recording, intervals: MeanVelocity, attitudes: Attitudes) -> Trajectory:
+def sum_velocities(
+    recording: Recording,
+    intervals: MeanVelocity | None,
+    prior: VelocityPrior,
+    attitudes: Attitudes | None = None,
+) -> Trajectory:
     """Each velocity holds for the times nearest to the middle of its interval, so nothing lags."""
+    if intervals is None:
+        raise ValueError(f"the prior gave no velocity in {recording.duration:.2f} s; use a longer recording.")
+    attitudes = attitudes or filtered_attitudes(
+        recording, prior.rate if isinstance(prior, NetworkPrior) else _RATE
+    )
     t = recording.t
     velocity = from_wxyz(interpolated(attitudes, intervals.end)).apply(intervals.velocity)
     middle = 0.5 * (intervals.start + intervals.end)

@@ -25,7 +25,7 @@ def new_core(
     start = initial or State()
     f["x"][: len(start.vector)] = start.vector
     f["t"], f["levelling"], f["gravity"] = start.t, initial is None, gravity
-    f["typical_step"], f["prior_end"], f["size"] = 0.1, -np.inf, ERROR_SIZE
+    f["typical_step"], f["prior_end"] = 0.1, -np.inf
     densities = noise.gyro, noise.accel, 0.0, noise.gyro_bias_walk, noise.accel_bias_walk
     f["noise_power"] = np.repeat(densities, 3) ** 2
 
@@ -42,7 +42,10 @@ def new_core(
     f["P"][:ERROR_SIZE, :ERROR_SIZE] = covariance
 
     if prior_errors is not None:
-        f["size"], f["white_share"] = memory.FULL_SIZE, prior_errors.white_share
+        f["has_prior"] = True
+        f["white_share"], f["independent"] = prior_errors.white_share, prior_errors.independent
+        if not prior_errors.independent:
+            f["noise_power"][BLOCKS["velocity"]] += prior_errors.slip**2
         f["slow_sigma"] = [1.0, 1.0, 1.0, prior_errors.scale, prior_errors.direction]
         f["slow_time"] = [prior_errors.correlation_time] * 3 + [prior_errors.slow_time] * 2
         f["P"][ERROR_SIZE:, ERROR_SIZE:] = np.diag(f["slow_sigma"] ** 2)

@@ -53,14 +53,14 @@ class Trajectory:
         cls,
         t: Array,
         position: Array,
-        velocity: Array,
+        velocity: Array | None,
         attitude_wxyz: Array,
         position_cov: Array | None = None,
         *,
         origin_ns: int = 0,
         anchored: bool = False,
     ) -> Trajectory:
-        """Wrap an estimator's own arrays, neither checked nor copied: checking costs more than integrating."""
+        """Wrap an estimator's own arrays, unchecked: checking would cost as much as integrating."""
         trajectory = cls(t[:1], position[:1], origin_ns=origin_ns, anchored=anchored)
         trajectory.t, trajectory.position, trajectory.velocity = t, position, velocity
         trajectory.attitude_wxyz, trajectory.position_cov = attitude_wxyz, position_cov
@@ -107,8 +107,8 @@ class Trajectory:
         return Slerp(times, from_wxyz(self.attitude_wxyz[rows[distinct]]))(np.clip(t, times[0], times[-1]))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the format that the suffix names: `.tum` (or `.txt`), or `.csv` with velocity and covariance."""
-        from fusion.io import write_trajectory
+        """Write `.tum` (or `.txt`), or `.csv` with velocity and covariance."""
+        from fusion.io.poses import write_trajectory
 
         write_trajectory(self, path)
 

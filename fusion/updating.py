@@ -15,7 +15,6 @@ from fusion.state import ERROR_SIZE, State
 
 REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU")  # by the kernels' outcome
 _NO_CHANGE = np.zeros((9, ERROR_SIZE))
-_NO_SPREAD = np.zeros((3, 3))
 
 
 @cache
@@ -89,7 +88,7 @@ def _linearize(core: np.ndarray, measurement: Measurement, row: int) -> tuple[Ar
     """The residual, the Jacobian at the measurement's time, and Φ − I from now to then."""
     t = float(measurement.t[row])
     if isinstance(measurement, MeanVelocity):
-        predicted, jacobian = mean_velocity.linearize(core, measurement.start[row], t, _NO_SPREAD, False)
+        predicted, jacobian = mean_velocity.linearize(core, measurement.start[row], t)
         return measurement.value[row] - predicted, jacobian[:, :ERROR_SIZE].copy(), _NO_CHANGE
     state, change = _state_at(core, t)
     return *measurement.linearize(row, state), change

@@ -36,7 +36,7 @@ def save(
     buffer: Any = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        # The tracing exporter takes a second where the newer one takes a minute, and handles LSTMs of any length.
+        # The tracing exporter takes about a second, and needs no further package.
         torch.onnx.export(
             runner,
             (torch.zeros(1, 6, 3 * spec.stride) if sequence else torch.zeros(2, 6, spec.window), *state),

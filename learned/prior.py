@@ -63,7 +63,7 @@ class LearnedPrior(NetworkPrior):
 
 
 class _PolarStream(NetworkStream):
-    """Chains IONet's distances and turns. With no truth to start from, it sets off where the device points."""
+    """Chains IONet's distances and turns. It sees no truth, so it sets off where the device points."""
 
     _heading: float | None = None
 

@@ -22,16 +22,17 @@ from sim.signals import Seed, streams
 from sim.vehicle import Vehicle, town
 
 _PLACEMENT_SHARES = {
-    "held": 0.22,
-    "swung": 0.13,
-    "pocket": 0.18,
-    "bag": 0.14,
-    "trolley": 0.08,
+    "held": 0.18,
+    "swung": 0.1,
+    "pocket": 0.15,
+    "bag": 0.13,
+    "trolley": 0.11,
     "body": 0.15,
-    "head": 0.05,
-    "ear": 0.05,
+    "head": 0.04,
+    "ear": 0.04,
+    "waved": 0.1,
 }
-_ROUTE_SHARES = {"building": 0.48, "room": 0.4, "drill": 0.12}
+_ROUTE_SHARES = {"building": 0.38, "room": 0.25, "meander": 0.24, "drill": 0.13}
 
 
 def walk(
@@ -46,7 +47,7 @@ def walk(
 ) -> Recording:
     """A walk with its truth: by default a typical person, phone in hand, with some corners and stops.
 
-    `route` is "stroll", "building", "room" or "drill". For a route of your own, record a `Pedestrian`.
+    `route` is "stroll", "building", "room", "meander" or "drill". For your own, record a `Pedestrian`.
     """
     require_size(duration, rate)
     if route not in ROUTES:

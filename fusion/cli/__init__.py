@@ -5,9 +5,9 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from fusion.cli import train
+from fusion.cli import allan, compare, evaluate, run, simulate, train
 
-_COMMANDS = (train,)
+_COMMANDS = (run, evaluate, train, compare, simulate, allan)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -17,7 +17,7 @@ def main(args: argparse.Namespace) -> None:
     from tabulate import tabulate
 
     from fusion.allan import UNITS, allan_deviation
-    from fusion.io import read
+    from fusion.io.reading import read
 
     result = allan_deviation(read(args.recording).between(args.start, args.end))
     rows = [

@@ -5,19 +5,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from fusion.io.reading import read
+from fusion.recording import Recording
+
 MOTIONS = ("walk", "varied-walk", "rig", "drive", "flight", "rest", "circle", "coning", "sculling")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("output", type=Path, help="the .h5 file to write")
+    parser.add_argument("output", type=Path, help="the .h5 file to write, or with --count a folder")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--motion", choices=MOTIONS, default="walk", help="default: walk")
     source.add_argument("--replay", type=Path, metavar="RECORDING", help="follow this recording's truth")
     parser.add_argument("--duration", type=float, help="in seconds; default: 60, or all of a replay")
     parser.add_argument("--rate", type=float, default=200.0, help="in Hz; default: 200")
+    parser.add_argument("--count", type=int, help="write this many recordings, with seeds rising from --seed")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
     parser.add_argument(
-        "--placement", help="for a walk: held, swung, pocket, bag, trolley, body, head or ear"
+        "--placement", help="for a walk: held, swung, pocket, bag, trolley, body, head, ear or waved"
     )
     parser.add_argument(
         "--imu", default="phone", help="phone (default), consumer, industrial, tactical, perfect"
@@ -29,14 +33,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
+    if args.count is None:
+        recording = _simulated(args, args.seed)
+        recording.save(args.output)
+        print(f"{args.output}: {recording!r}")
+        return
+    if args.count < 1:
+        raise ValueError(f"--count is {args.count}; expected 1 or more.")
+    for seed in range(args.seed, args.seed + args.count):
+        recording = _simulated(args, seed)
+        # Training balances its sources, and a folder of one motion is one source.
+        labelled = replace(recording, info=recording.info | {"source": f"sim-{args.motion}"})
+        labelled.save(args.output / f"{args.motion}-{seed:05}.h5")
+    print(f"{args.output}: {args.count} recordings")
+
+
+def _simulated(args: argparse.Namespace, seed: int) -> Recording:
     import sim
-    from fusion.io import read
-    from fusion.recording import Recording
 
     if args.placement and (args.replay or "walk" not in args.motion):
         raise ValueError("--placement is only for --motion walk and varied-walk; leave it out.")
     duration = 60.0 if args.duration is None else args.duration
-    settings = {"seed": args.seed, "rate": args.rate, "imu": args.imu}
+    settings = {"seed": seed, "rate": args.rate, "imu": args.imu}
     if args.placement:
         settings["placement"] = args.placement
     closed_forms = {
@@ -62,9 +80,8 @@ def main(args: argparse.Namespace) -> None:
     else:
         recording = scenes[args.motion](duration, **settings)
     if args.fixes is not None:
-        fixes = sim.position_fixes(recording, sigma=args.fixes, seed=args.seed)
+        fixes = sim.position_fixes(recording, sigma=args.fixes, seed=seed)
         recording = replace(recording, measurements=(fixes,))
     if args.mag:
-        recording = sim.with_magnetometer(recording, seed=args.seed)
-    recording.save(args.output)
-    print(f"{args.output}: {recording!r}")
+        recording = sim.with_magnetometer(recording, seed=seed)
+    return recording

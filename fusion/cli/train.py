@@ -6,6 +6,7 @@ from pathlib import Path
 
 import learned
 from fusion.cli import training_options
+from fusion.io.datasets import training_split
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,13 +18,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--option", nargs="+", type=training_options.setting, default=[], metavar="NAME=VALUE",
         help="an option of the architecture: smoothing=1")  # fmt: skip
     add("--seed", type=int, default=0)
+    add("--compile", action="store_true", help="use torch.compile, which pays off in a long GPU run")
     add("--cache", type=Path, help="where the prepared data goes (default: in the run's folder)")
 
 
 def main(args: argparse.Namespace) -> None:
     out = args.out or Path("runs") / args.architecture
-    prior = learned.train(
-        *training_options.data(args),
+    path = learned.train(
+        *training_split(args.data, args.val),
         out,
         architecture=args.architecture,
         options=dict(args.option),
@@ -34,11 +36,12 @@ def main(args: argparse.Namespace) -> None:
         device_attitude=args.device_attitude,
         cache=args.cache,
         half=args.half,
+        compile=args.compile,
         progress=True,
     )
     if os.environ.get("RANK", "0") == "0":
-        made = prior.info["provenance"]
+        made = learned.load(path).info["provenance"]
         print(
             f"{made['steps']} steps in {made['seconds']:.0f} s on {made['hardware']}; "
-            f"validation loss {made['validation_loss']}\nwrote {out / 'prior.onnx'}"
+            f"validation loss {made['validation_loss']}\nwrote {path}"
         )

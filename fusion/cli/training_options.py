@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fusion.io.datasets import Entry, find, training_split
 from learned.training.recipe import RECIPES, Recipe
 
 
@@ -18,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="folders of recordings with truth; a test split is never trained on",
     )
-    add("--val", nargs="+", type=Path, default=[], metavar="FOLDER", help="more folders, to validate on only")
+    add("--val", nargs="+", type=Path, default=[], metavar="FOLDER", help="more folders, never trained on")
     add("--recipe", choices=RECIPES, default="fast", help="ours, or the papers' (default: fast)")
     add("--minutes", type=float, help="time budget for a network")
     add("--steps", type=int, help="step budget for a network")
@@ -28,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=setting,
         default=[],
         metavar="NAME=VALUE",
-        help="change the recipe: batch=256",
+        help="change the recipe: batch_seconds=512",
     )
     add("--device", help="cpu or cuda (default: cuda when present)")
     add("--device-attitude", action="store_true", help="level by the device's own attitude, as the papers do")
@@ -43,21 +42,6 @@ def setting(text: str) -> tuple[str, Any]:
         return name, json.loads(value)
     except ValueError:
         return name, value
-
-
-def data(args: argparse.Namespace) -> tuple[list[Entry], list[Entry]]:
-    only_val = [entry for folder in args.val for entry in find(folder) if entry.split in ("val", None)]
-    if args.val and not only_val:
-        raise ValueError("the --val folders hold only train and test splits.")
-    found = [entry for folder in args.data for entry in training_entries(find(folder))]
-    return training_split([*found, *(replace(entry, split="val") for entry in only_val)])
-
-
-def training_entries(entries: list[Entry]) -> list[Entry]:
-    """A folder with no splits at all is all for training; where it has some, what they omit is left out."""
-    if any(entry.split for entry in entries):
-        return [entry for entry in entries if entry.split]
-    return [replace(entry, split="train") for entry in entries]
 
 
 def recipe(args: argparse.Namespace, architecture: str) -> Recipe:

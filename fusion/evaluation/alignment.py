@@ -10,10 +10,15 @@ HEADING_TIME = 2.0  # s
 _END_SLACK = 0.05  # s that truth may reach past either end of the estimate
 
 
-def overlapping_truth(estimate: Trajectory, truth: Trajectory | None) -> Trajectory:
-    """The rows of truth that the estimate covers, on the estimate's clock."""
+def required(truth: Trajectory | None) -> Trajectory:
     if truth is None:
         raise ValueError("there is no truth to score against.")
+    return truth
+
+
+def overlapping_truth(estimate: Trajectory, truth: Trajectory | None) -> Trajectory:
+    """The rows of truth that the estimate covers, on the estimate's clock."""
+    truth = required(truth)
     t = truth.t + (truth.origin_ns - estimate.origin_ns) / 1e9
     covered = (t >= estimate.t[0] - _END_SLACK) & (t <= estimate.t[-1] + _END_SLACK)
     if covered.sum() < 2 or np.ptp(t[covered]) == 0:
@@ -32,10 +37,18 @@ def heading_between(truth: Rotation, estimate: Rotation) -> float:
     return float(np.arctan2(y, x))
 
 
-def start_transform(estimate: Trajectory, truth: Trajectory) -> tuple[Rotation, Array]:
+def start_transform(
+    estimate: Trajectory, truth: Trajectory, fit_seconds: float = 0.0
+) -> tuple[Rotation, Array]:
     """The turn and then the shift that give the estimate truth's start heading and position."""
     if estimate.anchored:
         return Rotation.identity(), np.zeros(3)
+    if fit_seconds:
+        early = truth.t[: max(np.searchsorted(truth.t, truth.t[0] + fit_seconds, side="right"), 2)]
+        true, estimated = (one.position_at(early) @ np.array([1, 1j, 0]) for one in (truth, estimate))
+        heading = np.angle(np.vdot(estimated - estimated.mean(), true - true.mean()))
+        turn = Rotation.from_rotvec([0, 0, heading])
+        return turn, (truth.position_at(early) - turn.apply(estimate.position_at(early))).mean(axis=0)
     if truth.attitude_wxyz is None or estimate.attitude_wxyz is None:
         raise ValueError(
             f"{'truth' if truth.attitude_wxyz is None else 'the estimate'} has no attitude, so the start "
@@ -48,9 +61,12 @@ def start_transform(estimate: Trajectory, truth: Trajectory) -> tuple[Rotation, 
     return turn, truth.position[0] - turn.apply(estimate.position_at(truth.t[:1])[0])
 
 
-def align(estimate: Trajectory, truth: Trajectory) -> Trajectory:
-    """The estimate as the scorer sees it: moved to the true start, and turned to the true start heading."""
-    turn, shift = start_transform(estimate, overlapping_truth(estimate, truth))
+def align(estimate: Trajectory, truth: Trajectory | None, *, fit_seconds: float = 0.0) -> Trajectory:
+    """The estimate as the scorer sees it: moved to the true start, and turned to the true start heading.
+
+    `fit_seconds` instead fits the track to that much of truth's, as the papers do for PDR and IONet.
+    """
+    turn, shift = start_transform(estimate, overlapping_truth(estimate, truth), fit_seconds)
     R = turn.as_matrix()
     aligned = Trajectory(
         estimate.t,

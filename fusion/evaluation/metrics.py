@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array
-from fusion.evaluation.alignment import overlapping_truth, start_transform
+from fusion.evaluation.alignment import overlapping_truth, required, start_transform
 from fusion.trajectory import LONGEST_TRUTH_STEP, Trajectory
 
 # RoNIN's code, and so the papers' tables, average the squares over both axes instead of adding them.
@@ -67,8 +67,9 @@ def evaluate(
     )
 
 
-def stands_still(truth: Trajectory) -> Trajectory:
+def stands_still(truth: Trajectory | None) -> Trajectory:
     """The estimate that never leaves the true start: the score to beat in a small room."""
+    truth = required(truth)
     position = truth.position[[0, 0]]
     return Trajectory(truth.t[[0, -1]], position, origin_ns=truth.origin_ns, anchored=True)
 

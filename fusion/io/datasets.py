@@ -1,12 +1,15 @@
 """Finding the recordings in a folder, and the split that each belongs to."""
 
+import hashlib
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from fusion.io import oxiod, read, ronin
+from fusion.io import hdf5, oxiod, ridi, ronin
+from fusion.io.reading import read
 from fusion.recording import Recording
 
 SPLITS = ("train", "val", "test")
@@ -32,16 +35,29 @@ class Entry:
     split: str | None = None
 
     @property
-    def name(self) -> str:
-        return self.path.name if self.path.is_dir() else self.path.stem
+    def title(self) -> str:
+        return f"{self.group}/{self.split}" if self.split else self.group
 
     def read(self) -> Recording:
         if self.split in ("train", "val") and ronin.is_sequence(self.path):
-            return ronin.read_sequence(self.path, best_attitude=True)
+            with self.blamed():
+                return ronin.read_sequence(self.path, best_attitude=True)
         return read(self.path)
 
-    def files(self) -> list[Path]:
-        return sorted(p for p in self.path.rglob("*") if p.is_file()) if self.path.is_dir() else [self.path]
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put this recording's path in front of an error, since it is one of many."""
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(f"{self.path}: {error}") from None
+
+
+def fingerprint(entries: Sequence[Entry]) -> str:
+    """Changes when a file does, and does not need to read any."""
+    files = [file for e in entries for file in (sorted(e.path.rglob("*")) if e.path.is_dir() else [e.path])]
+    facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
 def find(folder: str | PathLike[str]) -> list[Entry]:
@@ -63,9 +79,9 @@ def find(folder: str | PathLike[str]) -> list[Entry]:
 
 def _recordings(path: Path) -> Iterator[Path]:
     if path.is_file():
-        if path.suffix.lower() in (".h5", ".hdf5") or oxiod.is_published_take(path):
+        if path.suffix.lower() in hdf5.SUFFIXES or oxiod.is_scorable(path):
             yield path
-    elif ronin.is_sequence(path) or (path / "processed" / "data.csv").is_file():
+    elif ronin.is_sequence(path) or (path / ridi.TABLE).is_file():
         yield path
     else:
         for child in sorted(path.iterdir()):
@@ -103,15 +119,28 @@ def _listed(root: Path, paths: list[Path]) -> dict[Path, Entry]:
     return entries
 
 
-def training_split(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+def scoring_split(entries: list[Entry], split: str | None = None) -> list[Entry]:
+    """The named split; by default the test split, or everything if there is none."""
+    chosen = [entry for entry in entries if entry.split == (split or "test")]
+    return chosen if chosen or split else entries
+
+
+def training_split(
+    folders: Sequence[str | PathLike[str]], validation_only: Sequence[str | PathLike[str]] = ()
+) -> tuple[list[Entry], list[Entry]]:
     """What to train on and what to validate on. A test split is never either.
 
-    Without a validation split, every tenth recording is held back.
+    A folder with no splits is taken whole. With no validation split, every tenth recording is held back.
     """
-    train = [entry for entry in entries if entry.split == "train"]
-    train = train or [entry for entry in entries if entry.split is None]
-    val = [entry for entry in entries if entry.split == "val"]
+
+    def part(folder: str | PathLike[str], unsplit: str) -> list[Entry]:
+        entries = find(folder)
+        return entries if any(e.split for e in entries) else [replace(e, split=unsplit) for e in entries]
+
+    found = [entry for folder in folders for entry in part(folder, "train")]
+    found += [entry for folder in validation_only for entry in part(folder, "val") if entry.split == "val"]
+    train, val = ([entry for entry in found if entry.split == split] for split in ("train", "val"))
     if not val and len(train) > 1:
         val = train[::-10]
-        train = [entry for entry in train if entry not in val]
-    return train, val
+    held_back = {entry.path for entry in val}
+    return [entry for entry in train if entry.path not in held_back], val

@@ -8,11 +8,13 @@ import numpy as np
 
 from fusion.arrays import Array, from_wxyz, to_wxyz
 from fusion.io.files import replacing
+from fusion.measurements.base import Measurement
 from fusion.measurements.world import Position, Velocity
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
 FORMAT_VERSION = 1
+SUFFIXES = (".h5", ".hdf5")
 _KINDS = {"position": Position, "velocity": Velocity}
 _OWN_ATTRIBUTES = ("format_version", "origin_ns", "truth")
 
@@ -58,7 +60,7 @@ def read_recording(path: Path) -> Recording:
         )
 
 
-def _read_measurement(group: h5py.Group) -> Position | Velocity:
+def _read_measurement(group: h5py.Group) -> Measurement:
     kind = group.attrs.get("kind")
     if kind not in _KINDS:
         raise ValueError(f"{group.name} is of kind {kind!r}; expected one of {', '.join(_KINDS)}.")
@@ -67,7 +69,7 @@ def _read_measurement(group: h5py.Group) -> Position | Velocity:
 
 
 def write_recording(recording: Recording, path: str | PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in (".h5", ".hdf5"):
+    if Path(path).suffix.lower() not in SUFFIXES:
         raise ValueError(f"cannot save a recording as {Path(path).name}: use the suffix .h5.")
     kinds: dict[type, str] = {model: kind for kind, model in _KINDS.items()}
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:

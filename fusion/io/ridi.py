@@ -1,39 +1,42 @@
-"""RIDI's `processed/data.csv`."""
+"""RIDI sequences: `NAME/processed/data.csv`."""
 
+import re
 from pathlib import Path
 
-import numpy as np
-
 from fusion.arrays import Array, from_wxyz
-from fusion.io.tables import read_table
+from fusion.io.tables import numbers, read_table
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
+TABLE = Path("processed", "data.csv")
+
 
 def read_sequence(path: Path) -> Recording:
-    table = read_table(path, header_word="time")
+    """Tango, on the same device, gives truth. `attitude` is the game rotation vector, in truth's heading."""
+    table = read_table(path, has_header=True)
 
-    def columns(prefix: str, axes: str = "xyz") -> Array:
-        names = [f"{prefix}_{axis}" for axis in axes] if axes else [prefix]
-        if missing := [name for name in names if name not in table]:
-            raise ValueError(f"the column {missing[0]} is missing; expected RIDI's processed/data.csv.")
-        values: Array = table[names].to_numpy(np.float64)
-        return values
+    def vectors(prefix: str, axes: str = "xyz") -> Array:
+        return numbers(table, [f"{prefix}_{axis}" for axis in axes])
 
-    stamps = columns("time", "")[:, 0]
-    if not len(stamps) or not np.isfinite(stamps[0]):
-        raise ValueError("there is no first time stamp.")
+    if "acce_x" not in table:
+        raise ValueError(
+            "this is not a table of RIDI's or OxIOD's. Load it yourself, and pass "
+            "fusion.Recording(t, gyro, accel) in seconds, rad/s and m/s²."
+        )
+    stamps = numbers(table, ["time"])[:, 0]
     origin_ns = int(stamps[0])
     t = (stamps - origin_ns) / 1e9
-    tango = from_wxyz(columns("ori", "wxyz"))
-    device = from_wxyz(columns("rv", "wxyz"))
+    tango, device = from_wxyz(vectors("ori", "wxyz")), from_wxyz(vectors("rv", "wxyz"))
+    info = {"source": "ridi", "platform": "pedestrian", "truth_attitude": "measured"}
+    if placement := re.search("handheld|leg|bag|body", path.absolute().parent.parent.name):
+        info["placement"] = placement[0]
     return Recording(
         t,
-        columns("gyro"),
-        columns("acce"),
-        mag=columns("magnet"),
+        vectors("gyro"),
+        vectors("acce"),
+        mag=vectors("magnet"),
         attitude=tango[0] * device[0].inv() * device,
-        truth=Trajectory(t, columns("pos"), attitude=tango, origin_ns=origin_ns),
+        truth=Trajectory(t, vectors("pos"), attitude=tango, origin_ns=origin_ns),
         origin_ns=origin_ns,
-        info={"source": "ridi", "platform": "pedestrian", "truth_attitude": "measured"},
+        info=info,
     )

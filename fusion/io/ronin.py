@@ -15,11 +15,12 @@ from fusion.recording import Recording
 from fusion.state import State
 from fusion.trajectory import Trajectory
 
+FILES = ("data.hdf5", "info.json")
 _TRUSTED_ATTITUDE_ERROR = 20.0  # degrees at the end of the walk
 
 
 def is_sequence(path: Path) -> bool:
-    return (path / "data.hdf5").is_file() and (path / "info.json").is_file()
+    return all((path / name).is_file() for name in FILES)
 
 
 def read_sequence(folder: Path, best_attitude: bool = False) -> Recording:

@@ -23,6 +23,7 @@ from fusion.kernels.memory import (
     TICKS_PER_SECOND,
     Core,
 )
+from fusion.kernels.rest import watch_for_rest
 from fusion.kernels.rotations import (
     ZERO,
     Buffer,
@@ -56,6 +57,7 @@ def _forget_tilt(f: Core, sigma: float) -> None:
 @helper
 def _restart_clock(f: Core, t: float) -> None:
     f.tick_origin, f.next_tick = t, t + 1 / TICKS_PER_SECOND
+    f.moved_at, f.moved_sample = t, f.samples
     if f.levelling:
         f.levelling_until = t + LEVELLING_TIME
         put_vector(f.up_b, 0, ZERO)
@@ -107,6 +109,8 @@ def _tick(f: Core) -> None:
     if f.levelling and f.t >= f.levelling_until:
         f.levelling = False
         _forget_tilt(f, LEVELLED_TILT)
+    if f.has_prior:
+        watch_for_rest(f)
 
 
 @inline

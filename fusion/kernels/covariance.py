@@ -1,7 +1,5 @@
 """The error transition across a stretch of samples, and the covariance step that uses it."""
 
-import math
-
 import numpy as np
 
 from fusion.kernels.jit import helper, inline
@@ -124,7 +122,7 @@ def _add_noise(f: Core, P: Buffer, duration: float) -> None:
 
 @helper
 def carry_forward(f: Core, P: Buffer) -> None:
-    """Carry `P` across the filter's open span, the prior's slow errors aside."""
+    """Carry `P` across the filter's open span."""
     # Half of the noise on either side of the transition is the trapezoid rule for its integral.
     _add_noise(f, P, 0.5 * f.span_time)
     transform(P, transition(f.span, f.span_time))
@@ -133,17 +131,10 @@ def carry_forward(f: Core, P: Buffer) -> None:
 
 @helper
 def propagate(f: Core) -> None:
-    """Bring the covariance, and the prior's slow errors, up to the newest sample."""
+    """Bring the covariance up to the newest sample."""
     if f.span_time == 0.0:
         return
     carry_forward(f, f.P)
-    for i in range(BASE_SIZE, f.size):
-        kept = math.exp(-f.span_time / f.slow_time[i - BASE_SIZE])
-        f.x[i + 1] *= kept
-        for j in range(FULL_SIZE):
-            f.P[i, j] *= kept
-            f.P[j, i] *= kept
-        f.P[i, i] += (1.0 - kept * kept) * f.slow_sigma[i - BASE_SIZE] ** 2
     for row in range(2 * SPAN_ROWS):
         put_vector_row(f.span, row, (0.0, 0.0, 0.0))
     f.span_time = 0.0

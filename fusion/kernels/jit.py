@@ -12,6 +12,8 @@ _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file_
 # Fused multiply-adds, but none of the flags that would let NaN checks be optimised away.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
@@ -24,9 +26,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_INTERNAL)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """As `helper`, for a function on the per-sample path."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_INTERNAL)(function)

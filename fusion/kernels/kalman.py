@@ -144,11 +144,12 @@ def _widen(P: Buffer, H: Buffer, residual: Buffer) -> None:
 
 @helper
 def correct(
-    f: Core, H: Buffer, residual: Buffer, R: Buffer, threshold: float, gate: Buffer
+    f: Core, H: Buffer, residual: Buffer, R: Buffer, threshold: float, gate: Buffer, patience: float
 ) -> tuple[int, float, float]:
     """Update, unless the NIS is over `threshold`. Returns the outcome, the NIS and log det S.
 
-    `gate` holds the sensor's count of outliers in a row, and the time of the first.
+    `gate` holds the sensor's count of outliers in a row, and the time of the first. A sensor that
+    has been rejected for `patience` seconds is believed again.
     """
     outcome = ACCEPTED
     HP, gain, nis, log_det = _innovation(f.P, H, residual, R)
@@ -156,7 +157,7 @@ def correct(
         if gate[0] == 0.0:
             gate[1] = f.t
         gate[0] += 1.0
-        patient = gate[0] <= OUTLIERS_BEFORE_RECOVERY or f.t - gate[1] < f.recover_after
+        patient = gate[0] <= OUTLIERS_BEFORE_RECOVERY or f.t - gate[1] < patience
         if patient or not math.isfinite(nis):
             return OUTLIER, nis, log_det
         outcome = RECOVERED
@@ -184,4 +185,4 @@ def update(
             present[i, j] = H[i, j]
             for k in range(9):
                 present[i, j] += H[i, k] * change[k, j]
-    return correct(f, present, residual, R, threshold, gate)
+    return correct(f, present, residual, R, threshold, gate, f.recover_after)

@@ -6,12 +6,11 @@ import numpy as np
 
 Core = Any  # a record of dtype CORE, as numba sees it
 
-# Offsets in the error state. The last three model a velocity prior's slow errors.
+# Offsets in the error state. The last three model a velocity prior's slow errors. A state vector
+# holds a quaternion, so there every later block lies one place further on.
 D_ATTITUDE, D_VELOCITY, D_POSITION, D_GYRO_BIAS, D_ACCEL_BIAS = 0, 3, 6, 9, 12
 D_WANDER, D_SCALE, D_DIRECTION = 15, 18, 19
 BASE_SIZE, FULL_SIZE = 15, 20
-# A state vector holds the quaternion, so every later block lies one place further on.
-WANDER, SCALE, DIRECTION = D_WANDER + 1, D_SCALE + 1, D_DIRECTION + 1
 
 TICKS_PER_SECOND = 10  # how often the covariance is propagated and the prior is asked
 LEVELLING_TIME = 1.0  # s
@@ -37,11 +36,13 @@ CORE = np.dtype(
         ("up_b", "f8", 3),  # the sum of specific force while levelling, in today's sensor axes
         ("span", "f8", (2 * SPAN_ROWS, 3)),
         ("span_time", "f8"),
-        ("size", "i8"),
         ("P", "f8", (FULL_SIZE, FULL_SIZE)),  # valid at t − span_time
         ("gravity", "f8"),
         ("noise_power", "f8", BASE_SIZE),  # squared densities, by error state
+        ("has_prior", "?"),
         ("white_share", "f8"),
+        ("independent", "?"),
+        ("slow_basis", "f8", (FULL_SIZE - BASE_SIZE, 3)),  # the offset per unit of each slow error
         ("slow_sigma", "f8", FULL_SIZE - BASE_SIZE),
         ("slow_time", "f8", FULL_SIZE - BASE_SIZE),
         ("recover_after", "f8"),
@@ -49,6 +50,8 @@ CORE = np.dtype(
         ("prior_gate", "f8", 2),
         ("prior_end", "f8"),
         ("prior_outcomes", "i8", 5),
+        ("moved_at", "f8"),
+        ("moved_sample", "i8"),
         ("history", "f8", (HISTORY_ROWS, 8)),  # t, gyro, accel, and whether the step to it coasted
     ],
     align=True,

@@ -9,6 +9,7 @@ from fusion.kernels.rotations import (
     add_scaled,
     blend,
     exp,
+    put_vector,
     put_vector_row,
     quaternion_row,
     rotate,
@@ -16,7 +17,6 @@ from fusion.kernels.rotations import (
     subtract,
     vector_at,
     vector_row,
-    put_vector,
 )
 
 CARRY_SIZE = 13  # the last sample's t, gyro and accel, then the open cell's two sums

@@ -108,7 +108,7 @@ class Measurement(ABC):
         return len(self.t)
 
     def __getitem__(self: _Self, rows: int | slice | np.ndarray) -> _Self:
-        picked = np.atleast_1d(np.arange(len(self))[rows]) if not isinstance(rows, int) else [rows]
+        picked = rows if isinstance(rows, slice) else np.atleast_1d(rows)
         part = copy.copy(self)
         vars(part).update({name: getattr(self, name)[picked] for name in self._per_sample})
         return part
@@ -130,6 +130,6 @@ def _sigma_to_cov(sigma: ArrayLike, count: int, size: int) -> Array:
         spread = spread[:, None]
     if spread.shape not in {(), (1,), (size,), (1, size), (count, 1), (count, size)}:
         raise ValueError(
-            f"sigma has shape {spread.shape}; expected one number, ({size},), ({count},) or ({count}, {size})."
+            f"sigma has shape {spread.shape}; expected (), ({size},), ({count},) or ({count}, {size})."
         )
     return np.atleast_1d(spread)[..., None] ** 2 * np.eye(size)

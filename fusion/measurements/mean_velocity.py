@@ -75,6 +75,6 @@ class PriorStream(Protocol):
 
 @runtime_checkable
 class VelocityPrior(Protocol):
-    """Anything that tells velocity from raw IMU samples. It holds no per-run state, so filters can share it."""
+    """Tells velocity from raw IMU samples. It holds no per-run state, so filters can share it."""
 
     def open(self) -> PriorStream: ...

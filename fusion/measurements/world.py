@@ -1,7 +1,7 @@
 """Position and velocity in the world's frame."""
 
-from numpy.typing import ArrayLike
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fusion.arrays import Array
 from fusion.measurements.base import Measurement

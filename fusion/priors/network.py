@@ -41,7 +41,7 @@ class NetworkPrior(ABC):
                 f"0 < stride ≤ window, a window of at most {LONGEST_INTERVAL} s, and at most 2000 Hz."
             )
         self.rate, self.window, self.stride, self.frame = float(rate), int(window), int(stride), frame
-        self.sigma = checked("sigma", np.ones(3) * sigma, 3)
+        self.sigma = checked("sigma", np.full(3, sigma), 3)
         if (self.sigma <= 0).any():
             raise ValueError(f"sigma is {sigma}; expected standard deviations above zero.")
         self.attitudes: Attitudes | None = None

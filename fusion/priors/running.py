@@ -60,3 +60,19 @@ def run_prior(prior: VelocityPrior, recording: Recording) -> MeanVelocity | None
     return MeanVelocity.join(
         [push(stream, recording.t[b], recording.gyro[b], recording.accel[b]) for b in blocks]
     )
+
+
+class Replay:
+    """A prior that hands out intervals that are already known, each once its end has come."""
+
+    def __init__(self, intervals: MeanVelocity | None) -> None:
+        self._intervals, self._given = intervals, 0
+
+    def open(self) -> "Replay":
+        return Replay(self._intervals)
+
+    def push(self, t: Array, gyro: Array, accel: Array) -> MeanVelocity | None:
+        if self._intervals is None:
+            return None
+        first, self._given = self._given, int(np.searchsorted(self._intervals.end, t[-1], side="right"))
+        return self._intervals[first : self._given]

@@ -100,6 +100,7 @@ class Transformer(Network):
             self.tokens, count, width = _cnn(cnn, skip)
         else:
             self.tokens, count, width = nn.Identity(), 6, window
+        self.beside: nn.Module | None
         self.beside, extra_count, extra_width = _cnn(cnn, skip) if parallel else (None, 0, 0)
 
         self.class_token = nn.Parameter(0.02 * torch.randn(1, 1, width))

@@ -29,6 +29,9 @@ def augment(segments: Segments, how: Augmentation, rate: float) -> Segments:
         # Levelling has absorbed the steady part of a horizontal bias.
         bias = rotate(attitude, how.accel_bias * _normal(gyro, 3))
         motion = motion + torch.cat([bias[:, :2] - bias[:, :2].mean(dim=2, keepdim=True), bias[:, 2:]], dim=1)
+    if how.rattle:
+        shaking = _chance(gyro, how.rattle) * _resonance(velocity, rate)
+        gyro, motion = gyro + 0.1 * shaking.roll(1, dims=1), motion + shaking
     if how.noise:
         level = how.noise * torch.rand_like(gyro[:, :1, :1]) ** 2
         gyro, motion = gyro + 0.2 * level * torch.randn_like(gyro), motion + level * torch.randn_like(gyro)
@@ -75,6 +78,17 @@ def _reshaped(motion: Tensor, velocity: Tensor, how: Augmentation, rate: float) 
         torch.fft.irfft(gain * torch.fft.rfft(motion) + felt, samples),
         torch.fft.irfft(gain * torch.fft.rfft(velocity) + drift, samples),
     )
+
+
+def _resonance(velocity: Tensor, rate: float) -> Tensor:
+    """Narrow-band noise of 0.03 to 0.8 m/s², steady in some segments and rising with speed in others."""
+    f = torch.fft.rfftfreq(velocity.shape[2], 1 / rate, device=velocity.device)
+    band = torch.exp(-((f / (18 * _spread(velocity, 0.7)) - 1) ** 2) / (0.1 * _spread(velocity, 1.5)))
+    noise = torch.fft.irfft(band * torch.fft.rfft(torch.randn_like(velocity)), velocity.shape[2])
+    speed = velocity.square().sum(dim=1, keepdim=True).sqrt().clamp(max=2.0)
+    size = 0.15 * _spread(velocity, 1.2) * _spread(velocity, 0.5, 3) * speed ** _chance(velocity, 0.7)
+    shaped: Tensor = size * noise / (noise.std(dim=2, keepdim=True) + 1e-9)
+    return shaped
 
 
 def cross(a: Tensor, b: Tensor) -> Tensor:

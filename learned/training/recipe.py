@@ -15,17 +15,18 @@ class Augmentation:
     """
 
     mirror: float = 0.5  # chance
-    reverse: float = 0.1  # chance of playing backwards, which is much like walking backwards
+    reverse: float = 0.05  # chance of playing backwards, which is much like walking backwards
     tempo: float = 0.15  # spread
     size: float = 0.15  # spread of all distances
-    vigour: float = 0.35  # spread of the gait's bounce and sway, at the same mean speed
-    harshness: float = 0.8  # spread of everything above the gait's own frequencies
-    lever_arm: float = 0.1  # m, standard deviation of where the sensor sits
-    drift: float = 0.3  # m/s, the largest smooth motion that is added
-    wobble: float = 0.3  # chance of another segment's rotation on top
-    gyro_gain: float = 0.5  # spread of the roll and pitch rates
+    vigour: float = 0.2  # spread of the gait's bounce and sway, at the same mean speed
+    harshness: float = 0.5  # spread of everything above the gait's own frequencies
+    lever_arm: float = 0.05  # m, standard deviation of where the sensor sits
+    drift: float = 0.2  # m/s, the largest smooth motion that is added
+    wobble: float = 0.1  # chance of another segment's rotation on top
+    gyro_gain: float = 0.2  # spread of the roll and pitch rates
     gyro_bias: float = 0.01  # rad/s, standard deviation
     accel_bias: float = 0.1  # m/s², likewise
+    rattle: float = 0.0  # chance of a resonance, as of castors or a loose mount
     noise: float = 0.1  # m/s² a sample at most, and a fifth of it in rad/s
 
     @classmethod
@@ -40,7 +41,7 @@ class Recipe:
     name: str = "fast"
     head: str = "3d"
     standardize: bool = True
-    batch: int = 32  # segments a step, on each process
+    batch_seconds: float = 128.0  # of data a step, on each process
     segment: float = 4.0  # s
     steps: int | None = None
     epochs: float = 300.0
@@ -55,11 +56,16 @@ class Recipe:
     augmentation: Augmentation = field(default_factory=Augmentation)
 
     def __post_init__(self) -> None:
-        for name in ("batch", "segment", "steps", "epochs", "epoch_overlap", "learning_rate"):
+        for name in ("batch_seconds", "segment", "steps", "epochs", "epoch_overlap", "learning_rate"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise ValueError(f"{name} is {value}; expected a number above zero.")
         if self.loss not in ("horizons", "papers"):
             raise ValueError(f"loss is {self.loss!r}; expected 'horizons' or 'papers'.")
+
+    @property
+    def batch(self) -> int:
+        """Segments a step."""
+        return max(round(self.batch_seconds / self.segment), 1)
 
     @classmethod
     def preset(cls, name: str, architecture: str) -> Recipe:
@@ -69,13 +75,12 @@ class Recipe:
         recurrent = architecture in ("lstm", "lstm-plain", "ionet")
         if name == "fast":
             if architecture == "equivariant":
-                return cls(batch=16, segment=32.0, learning_rate=3e-3)
+                return cls(segment=32.0, learning_rate=3e-3)
             return cls(learning_rate=3e-3 if recurrent or architecture == "tcn" else 1e-3)
         papers = cls(
             name="papers",
             head="2d",
             standardize=False,
-            batch=128,
             segment=1.0,
             epochs=100,
             epoch_overlap=20,
@@ -89,9 +94,14 @@ class Recipe:
             augmentation=Augmentation.none(),
         )
         if architecture == "ionet":
-            return replace(papers, segment=2.0, learning_rate=1.5e-3)
+            return replace(papers, batch_seconds=256, segment=2.0, learning_rate=1.5e-3)
         if recurrent or architecture in ("tcn", "equivariant"):
             return replace(
-                papers, batch=72, segment=2.0, epoch_overlap=4, learning_rate=3e-4, plateau_factor=0.75
+                papers,
+                batch_seconds=144,
+                segment=2.0,
+                epoch_overlap=4,
+                learning_rate=3e-4,
+                plateau_factor=0.75,
             )
         return papers

@@ -12,10 +12,8 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from learned.artefact import load
 from learned.catalog import build
 from learned.export import save
-from learned.prior import LearnedPrior
 from learned.training import checkpoint
 from learned.training.curves import write_curves
 from learned.training.hardware import Hardware, claim
@@ -40,15 +38,20 @@ def train(
     device_attitude: bool = False,
     cache: str | PathLike[str] | None = None,
     half: bool = False,
+    compile: bool = False,
     checkpoint_every: float = 60.0,
     progress: bool = False,
-) -> LearnedPrior:
+) -> Path:
     """Train on recordings with truth, and leave `prior.onnx`, the loss curves and a checkpoint in `out`.
 
-    The same call resumes an interrupted run. With `minutes`, the schedule fits that time, unless the
-    recipe's own `steps` run out first. `device_attitude` levels the input by each recording's own
-    attitude. `cache` is where the prepared data goes, `half` halves the prior's file, and
-    `checkpoint_every` is in seconds.
+    Returns the prior's path, for `learned.load`. The same call resumes an interrupted run.
+
+    minutes: the schedule fits this time, unless the recipe's own `steps` run out first.
+    device_attitude: level the input by each recording's own attitude, as the papers do.
+    cache: where the prepared data goes; by default, inside `out`.
+    half: store the weights in 16 bits.
+    compile: spend a minute on `torch.compile`, which pays off in a long GPU run.
+    checkpoint_every: in seconds.
     """
     recipe = Recipe.preset(recipe, architecture) if isinstance(recipe, str) else recipe
     if not recordings or not validation:
@@ -70,7 +73,7 @@ def train(
                 )
                 for part in (recordings, validation)
             )
-        trainer = Trainer(network, recipe, data, val, hardware, seed)
+        trainer = Trainer(network, recipe, data, val, hardware, seed, compile)
         seconds_a_step = recipe.batch * recipe.segment * hardware.processes
         epoch = math.ceil(len(data.rows) / data.rate * recipe.epoch_overlap / seconds_a_step)
         by_time = minutes is not None and not recipe.plateau_factor
@@ -100,11 +103,7 @@ def train(
                 }
                 save(trainer.calibrated(), folder / "prior.onnx", provenance, half=half)
                 write_curves(folder, trainer.progress.curve, architecture)
-    if hardware.rank:  # another machine may not see the first one's folder
-        from learned.wrapping import wrap
-
-        return wrap(trainer.best)
-    return load(folder / "prior.onnx")
+    return folder / "prior.onnx"
 
 
 class _Run:
@@ -132,12 +131,13 @@ class _Run:
 
     def optimise(self, steps: float, seconds: float, epoch: int, checkpoint_every: float, show: bool) -> None:
         trainer, state = self._trainer, self._trainer.progress
-        saved_at, began = state.seconds, time.monotonic() - state.seconds
+        saved_at, began = state.seconds, 0.0
         losses, share = [], 1 / steps
         layout = "training {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
         with tqdm(total=1.0, initial=state.done, bar_format=layout, disable=not show, mininterval=1.0) as bar:
             while state.done < 1.0:
                 losses.append(trainer.step(share))
+                began = began or time.monotonic() - state.seconds  # the first step's warm-up is not counted
                 state.seconds = self._hardware.agreed(time.monotonic() - began)
                 before, state.done = state.done, min(max(state.step / steps, state.seconds / seconds), 1.0)
                 share = state.done / state.step

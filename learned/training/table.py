@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from tqdm import tqdm
 
 from fusion.arrays import Array, from_wxyz
-from fusion.io.datasets import Entry
+from fusion.io.datasets import Entry, fingerprint
 from fusion.io.files import replacing
 from fusion.priors.frontend import Attitudes, Cells, FrontEnd, device_attitudes
 from fusion.priors.running import check_gravity
@@ -50,21 +51,17 @@ def open_table(
     sources: Sequence[Source], rate: float, device_attitude: bool, cache: Path, progress: bool
 ) -> Table:
     """The table of these recordings, built one recording at a time unless `cache` has it."""
-    key = _fingerprint(sources, rate, device_attitude)
+    key = _key(sources, rate, device_attitude)
     data, index = cache / f"{key}.f32", cache / f"{key}.json"
     if not (data.exists() and index.exists()):
         pieces = []
         with replacing(data) as scratch, scratch.open("wb") as file:
             for source in tqdm(sources, "preparing", unit="recording", leave=False, disable=not progress):
                 recording = source if isinstance(source, Recording) else source.read()
-                try:
+                with source.blamed() if isinstance(source, Entry) else nullcontext():
                     for rows in labelled_pieces(recording, rate, device_attitude):
                         rows.tofile(file)
                         pieces.append((len(rows), recording.info.get("source", "recordings")))
-                except ValueError as error:
-                    raise ValueError(
-                        f"{source.path if isinstance(source, Entry) else source}: {error}"
-                    ) from None
             if not pieces:
                 raise ValueError(f"no recording has {_SHORTEST_PIECE:g} s of samples with truth.")
         with replacing(index) as scratch:
@@ -76,13 +73,11 @@ def open_table(
     )
 
 
-def _fingerprint(sources: Sequence[Source], *settings: object) -> str:
+def _key(sources: Sequence[Source], *settings: object) -> str:
     digest = hashlib.sha256(repr((_LAYOUT, settings)).encode())
     for source in sources:
         if isinstance(source, Entry):
-            digest.update(
-                repr([(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in source.files()]).encode()
-            )
+            digest.update(fingerprint([source]).encode())
         else:
             for array in (
                 source.t,

@@ -39,7 +39,14 @@ class Progress:
 
 class Trainer:
     def __init__(
-        self, network: Network, recipe: Recipe, train: Table, val: Table, hardware: Hardware, seed: int
+        self,
+        network: Network,
+        recipe: Recipe,
+        train: Table,
+        val: Table,
+        hardware: Hardware,
+        seed: int,
+        compile: bool = False,
     ) -> None:
         self.recipe, self.progress = recipe, Progress()
         self._hardware, self._seed = hardware, seed
@@ -50,7 +57,8 @@ class Trainer:
         for layer in self.modules.modules():
             if isinstance(layer, nn.LSTM):
                 layer.flatten_parameters()
-        self._forward = DistributedDataParallel(network) if hardware.processes > 1 else network
+        shared = DistributedDataParallel(network) if hardware.processes > 1 else network
+        self._forward = torch.compile(shared, dynamic=False) if compile else shared
         self._train = Sampler(train, hardware.device, recipe.source_balance)
         self._val = Sampler(val, hardware.device, recipe.source_balance)
         val_seconds = min(2 * len(val.rows) / val.rate, _VALIDATION_SECONDS)
@@ -72,7 +80,7 @@ class Trainer:
         """One step, which uses up `share` of the budget. Returns its loss, without waiting for it."""
         recipe, progress = self.recipe, self.progress
         # Seeded by its number, a step is the same whether or not the run was interrupted before it.
-        self._reseed(progress.step, self._hardware.rank)
+        self._reseed(self._seed, progress.step, self._hardware.rank)
         for group in self.optimizer.param_groups:
             group["lr"] = recipe.learning_rate * self._schedule(progress.done + 0.5 * share)
         batch = draw_batch(self._train, self.network, recipe, recipe.augmentation)
@@ -130,7 +138,7 @@ class Trainer:
 
     def _on_val(self, network: Network, recipe: Recipe | None = None) -> Iterator[tuple[Tensor, Batch]]:
         for index in range(self._val_batches):
-            self._reseed(index, -1)
+            self._reseed(0, index, -1)
             batch = draw_batch(self._val, network, recipe or self.recipe, Augmentation.none())
             with torch.no_grad(), self._hardware.mixed_precision():
                 output = network(batch.imu)
@@ -141,8 +149,8 @@ class Trainer:
             return self.progress.cut
         return min(done / _WARM_UP, 1.0) * 0.5 * (1 + math.cos(math.pi * min(done, 1.0)))
 
-    def _reseed(self, step: int, rank: int) -> None:
-        seed = hash((self._seed, step, rank)) % 2**32
+    def _reseed(self, *key: int) -> None:
+        seed = hash(key) % 2**32
         torch.default_generator.manual_seed(seed)
         if self._hardware.device.type == "cuda":
             torch.cuda.manual_seed(seed)

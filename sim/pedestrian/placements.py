@@ -56,6 +56,8 @@ _TROLLEY = Pattern(
     _HEAD.harmonics * np.array([0.7, 0.2, 0.01, 0.02, 0.02, 0.3])[:, None] / np.maximum(ORDERS / 2, 1) ** 2,
     np.array([0.3, 0.3, 0.45, 0.025, 0.025, 0.04]),
 )
+_HEAVY_TROLLEY = Pattern(1.0, 0.1 * _TROLLEY.harmonics, np.array([0.1, 0.1, 0.08, 0.008, 0.008, 0.02]))
+_CUSHIONED = (MEASURED["texting"], MEASURED["texting"].scaled((0.5,) * 6))  # by arms that hold a weight
 _IN_HAND = (MEASURED["flat"], MEASURED["flat"], MEASURED["texting"])
 _POCKETS = (MEASURED["front_pocket"], MEASURED["front_pocket"], MEASURED["back_pocket"])
 _RUNNING_HAND = MEASURED["running_hand"]
@@ -69,8 +71,11 @@ PLACEMENTS = {
     "bag": Placement(
         (_SHOULDER,), _RUNNING_TRUNK, (-0.05, -0.2, 1.2), (0.02, 0.02, 0.1), 0.006, arm=(0.1, 0.5), hangs=True
     ),
-    "trolley": Placement((_TROLLEY,), _TROLLEY, (0.4, 0, 0.8), (0, 0, 0), 0.0, tilt=(0, 0.2), rolls=True),
+    "trolley": Placement(
+        (_TROLLEY, _HEAVY_TROLLEY), _TROLLEY, (0.4, 0, 0.8), (0, 0, 0), 0.0, tilt=(0, 0.2), rolls=True
+    ),
     "body": Placement((_CHEST, _WAIST), _RUNNING_TRUNK, (0.12, 0, 1.15), (0.01, 0.02, 0.04), 0.004),
     "head": Placement((_HEAD,), _RUNNING_TRUNK, (0.05, 0, 1.65), (0.02, 0.07, 0.15), 0.008),
     "ear": Placement((MEASURED["ear"],), _RUNNING_TRUNK, (0.05, -0.1, 1.55), (0.03, 0.05, 0.1), 0.008),
+    "waved": Placement(_CUSHIONED, _RUNNING_HAND, (0.35, 0, 1.25), (0.25, 0.25, 0.2), 0.09),
 }

@@ -73,6 +73,20 @@ def room(rng: np.random.Generator, speed: float) -> Iterator[Leg]:
         yield from legs
 
 
+def meander(rng: np.random.Generator, speed: float) -> Iterator[Leg]:
+    """Loops and figures of eight at an easy pace, with hardly a straight line."""
+    pace, tightness, side = speed * rng.uniform(0.25, 0.9), rng.uniform(0.25, 0.9), rng.choice([-1, 1])
+    while True:
+        if rng.random() < 0.03:
+            yield Leg(rng.uniform(1, 6))
+        if rng.random() < 0.15:
+            side = -side
+        duration = rng.uniform(1, 3)
+        yield Leg(
+            duration, pace * rng.lognormal(0, 0.15), side * tightness * rng.uniform(-0.1, 1.4) * duration
+        )
+
+
 def drill(rng: np.random.Generator, speed: float) -> Iterator[Leg]:
     """As much backward and sideways as forward."""
     while True:
@@ -97,4 +111,4 @@ def _back_or_aside(rng: np.random.Generator, speed: float, longest: float) -> It
     yield Leg(rng.uniform(0.4, 1.5))
 
 
-ROUTES = {"stroll": stroll, "building": building, "room": room, "drill": drill}
+ROUTES = {"stroll": stroll, "building": building, "room": room, "meander": meander, "drill": drill}

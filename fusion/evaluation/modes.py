@@ -1,0 +1,40 @@
+"""The three ways to get a trajectory, side by side."""
+
+from collections.abc import Iterable
+
+from fusion.ekf import EKF
+from fusion.evaluation.metrics import Scores, evaluate, stands_still
+from fusion.inertial import strapdown
+from fusion.measurements.base import Measurement
+from fusion.measurements.mean_velocity import VelocityPrior
+from fusion.noise import ImuNoise
+from fusion.priors.running import Replay, run_prior
+from fusion.reckoning import dead_reckon, sum_velocities
+from fusion.recording import Recording
+from fusion.trajectory import Trajectory
+
+STANDS_STILL, STRAPDOWN, NETWORK, FUSED = "stands still", "strapdown", "network only", "fused"
+
+
+def three_modes(
+    recording: Recording,
+    prior: VelocityPrior,
+    measurements: Iterable[Measurement] = (),
+    *,
+    noise: ImuNoise | str = "phone",
+    device_attitude: bool = False,
+) -> dict[str, Trajectory]:
+    """Strapdown, network only and fused, with the network run once. Only the filter gets `measurements`."""
+    intervals = run_prior(prior, recording)
+    if device_attitude:
+        reckoned = dead_reckon(recording, prior, device_attitude=True)
+    else:
+        reckoned = sum_velocities(recording, intervals, prior)
+    fused = EKF(Replay(intervals), noise=noise).run(recording, measurements)
+    return {STRAPDOWN: strapdown(recording), NETWORK: reckoned, FUSED: fused}
+
+
+def score_modes(modes: dict[str, Trajectory], truth: Trajectory | None, convention: str) -> dict[str, Scores]:
+    """Each mode's scores, after those of standing still."""
+    estimates = {STANDS_STILL: stands_still(truth)} | modes
+    return {mode: evaluate(estimate, truth, convention=convention) for mode, estimate in estimates.items()}

@@ -1,0 +1,76 @@
+"""Tracks seen from above."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fusion.arrays import Array
+from fusion.evaluation.alignment import align
+from fusion.evaluation.modes import FUSED, NETWORK, STRAPDOWN
+from fusion.io.files import replacing
+from fusion.trajectory import Trajectory
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_POINTS = 5000  # a line needs no more
+_STYLES = {
+    STRAPDOWN: {"color": "0.7", "linewidth": 1.0},
+    NETWORK: {"color": "tab:orange", "linewidth": 3.0, "alpha": 0.6},
+    FUSED: {"color": "tab:blue", "linewidth": 1.4},
+}
+
+
+def thinned(trajectory: Trajectory, points: int = _POINTS) -> Array:
+    """x and y, at no more than about `points` rows."""
+    return trajectory.position[np.unique(np.linspace(0, len(trajectory) - 1, points).astype(int)), :2]
+
+
+def plot(
+    trajectories: Mapping[str, Trajectory],
+    path: str | PathLike[str],
+    truth: Trajectory | None = None,
+    title: str = "",
+) -> None:
+    """Save a figure of named tracks. With `truth`, each is first aligned as the scorer would."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.5, 6), layout="constrained")
+    tracks = {name: thinned(align(one, truth) if truth else one) for name, one in trajectories.items()}
+    axes = figure.subplots()
+    draw_tracks(axes, tracks, thinned(truth) if truth else None, bool(truth and truth.waypoints))
+    axes.set_title(title, parse_math=False)
+    figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    save_figure(figure, path)
+
+
+def draw_tracks(
+    axes: Axes, tracks: Mapping[str, Array], truth: Array | None, waypoints: bool = False
+) -> None:
+    if truth is not None:
+        axes.plot(
+            *truth.T, "o:" if waypoints else "--", color="black", linewidth=1.2, markersize=4, label="truth"
+        )
+    # Strapdown runs off by kilometres, so it does not get to set the scale.
+    framed = [xy for name, xy in tracks.items() if name != STRAPDOWN or len(tracks) == 1]
+    for name, xy in tracks.items():
+        axes.plot(xy[:, 0], xy[:, 1], label=name, **_STYLES.get(name, {"linewidth": 1.2}))  # type: ignore[arg-type]
+    axes.plot(*(framed[-1] if truth is None else truth)[0], "o", color="tab:green", label="start")
+    everything = np.vstack(framed if truth is None else [*framed, truth])
+    centre = (everything.min(axis=0) + everything.max(axis=0)) / 2
+    reach = max(0.55 * np.ptp(everything, axis=0).max(), 0.5)
+    axes.set(
+        xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach], xlabel="x (m)", ylabel="y (m)"
+    )
+    axes.set_aspect("equal")
+    axes.grid(alpha=0.3)
+
+
+def save_figure(figure: Figure, path: str | PathLike[str], dpi: int = 110) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=dpi)

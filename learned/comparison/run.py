@@ -1,0 +1,90 @@
+"""The two stages of a comparison. They share only a folder, so they may run on different machines."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from fusion.io.datasets import Entry
+from fusion.io.files import replacing
+from learned.catalog import build
+from learned.comparison.costs import cost_of
+from learned.comparison.entrants import Entrant
+from learned.comparison.figures import draw_figures
+from learned.comparison.report import report
+from learned.comparison.scoring import Protocol, score_baselines, score_network
+from learned.training.recipe import Recipe
+from learned.training.run import train
+from learned.training.table import open_table
+
+
+def train_all(
+    field: Sequence[Entrant],
+    recordings: Sequence[Entry],
+    validation: Sequence[Entry],
+    folder: Path,
+    recipe_for: Callable[[str], Recipe],
+    *,
+    jobs: int = 1,
+    device_attitude: bool = False,
+    progress: bool = False,
+    **settings: Any,
+) -> None:
+    """Train each entrant in a folder of its own, `jobs` at a time. `settings` go to `learned.train`."""
+    cache = folder / "cache"
+    recipes = {entrant.architecture: recipe_for(entrant.architecture) for entrant in field}
+    for rate in {build(name).spec.rate for name in recipes}:
+        for part in (recordings, validation):
+            open_table(part, rate, device_attitude, cache, progress)
+    calls = [
+        delayed(train)(
+            recordings,
+            validation,
+            folder / entrant.folder,
+            architecture=entrant.architecture,
+            options=entrant.options,
+            recipe=recipes[entrant.architecture],
+            seed=entrant.seed,
+            device_attitude=device_attitude,
+            cache=cache,
+            progress=progress and jobs == 1,
+            **settings,
+        )
+        for entrant in field
+    ]
+    _run_all(calls, jobs, "trained", progress)
+
+
+def score_all(
+    field: Sequence[Entrant],
+    recordings: Sequence[Entry],
+    protocol: Protocol,
+    folder: Path,
+    *,
+    jobs: int = 1,
+    progress: bool = False,
+) -> str:
+    """Score the entrants, and baselines fitted on `recordings`. Writes and returns the report."""
+    names = [entrant.folder for entrant in field]
+    if untrained := [name for name in names if not (folder / name / "prior.onnx").is_file()]:
+        raise FileNotFoundError(f"{folder} has no trained {', '.join(untrained)}. Run the train stage first.")
+    calls = [delayed(score_baselines)(folder, recordings, protocol)]
+    calls += [delayed(score_network)(folder / name, protocol) for name in names]
+    baselines, *results = _run_all(calls, jobs, "scored", progress)
+    networks = dict(zip(names, results, strict=True))
+    costs = {
+        entrant.folder: cost_of(folder / entrant.folder / "prior.onnx")
+        for entrant in field
+        if not entrant.seed
+    }
+    text = report(baselines, networks, costs)
+    with replacing(folder / "report.md") as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    draw_figures(folder, protocol.tests, networks, costs)
+    return text
+
+
+def _run_all(calls: list[Any], jobs: int, verb: str, progress: bool) -> list[Any]:
+    return list(tqdm(Parallel(jobs, return_as="generator")(calls), verb, len(calls), disable=not progress))

@@ -1,0 +1,113 @@
+"""Scoring the entrants on the test sets. Each result is kept, so an interrupted comparison goes on."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from fusion.evaluation.alignment import align
+from fusion.evaluation.metrics import Scores, evaluate, stands_still
+from fusion.evaluation.modes import FUSED, NETWORK, STANDS_STILL, STRAPDOWN, three_modes
+from fusion.evaluation.plots import thinned
+from fusion.inertial import strapdown
+from fusion.io.datasets import Entry, fingerprint
+from fusion.io.files import replacing
+from fusion.recording import Recording
+from fusion.trajectory import Trajectory
+from learned.artefact import load
+from learned.baselines import Ridi, pdr
+
+PDR, PDR_FITTED, RIDI = "PDR", "PDR, start fitted", "RIDI"
+# The papers fit the start of a method that cannot know which way it set off. Seconds of truth:
+_PDR_FIT, _IONET_FIT = 3.0, 5.0
+
+Estimates = dict[str, tuple[Trajectory, float]]  # by mode, with the seconds of truth to fit the start to
+
+
+@dataclass(frozen=True)
+class Protocol:
+    tests: Sequence[Entry]
+    convention: str = "euclidean"
+    device_attitude: bool = False
+    stride: float | None = None  # s between a window network's outputs
+
+
+@dataclass(frozen=True)
+class Result:
+    """One method in one mode, by set: each recording's scores, and the first recording's track."""
+
+    scores: dict[str, list[Scores]]
+    tracks: dict[str, list[list[float]]]
+
+
+def score_network(folder: Path, protocol: Protocol) -> dict[str, Result]:
+    path = folder / "prior.onnx"
+
+    def prepare() -> Callable[[Recording], Estimates]:
+        prior = load(path)
+        if protocol.stride and prior.spec.kind != "sequence":
+            prior = load(path, stride=round(protocol.stride * prior.rate))
+        fit = _IONET_FIT if prior.spec.kind == "polar" else 0.0
+
+        def estimate(recording: Recording) -> Estimates:
+            modes = three_modes(recording, prior, device_attitude=protocol.device_attitude)
+            return {mode: (modes[mode], fit) for mode in (NETWORK, FUSED)}
+
+        return estimate
+
+    return _scored(folder / "scores.json", [Entry(path, "")], protocol, prepare)
+
+
+def score_baselines(folder: Path, train: Sequence[Entry], protocol: Protocol) -> dict[str, Result]:
+    def prepare() -> Callable[[Recording], Estimates]:
+        ridi = Ridi(train, device_attitude=protocol.device_attitude)
+
+        def estimate(recording: Recording) -> Estimates:
+            steps = pdr(recording, device_attitude=protocol.device_attitude)
+            return {
+                STANDS_STILL: (stands_still(recording.truth), 0.0),
+                STRAPDOWN: (strapdown(recording), 0.0),
+                PDR: (steps, 0.0),
+                PDR_FITTED: (steps, _PDR_FIT),
+                RIDI: (ridi.run(recording), 0.0),
+            }
+
+        return estimate
+
+    return _scored(folder / "baselines.json", train, protocol, prepare)
+
+
+def _scored(
+    path: Path,
+    inputs: Sequence[Entry],
+    protocol: Protocol,
+    prepare: Callable[[], Callable[[Recording], Estimates]],
+) -> dict[str, Result]:
+    key = [
+        fingerprint([*inputs, *protocol.tests]),
+        protocol.convention,
+        protocol.device_attitude,
+        protocol.stride,
+    ]
+    if path.exists() and (kept := json.loads(path.read_text()))["key"] == key:
+        return {
+            mode: Result(
+                {s: [Scores(**row) for row in rows] for s, rows in one["scores"].items()}, one["tracks"]
+            )
+            for mode, one in kept["results"].items()
+        }
+    estimate, results = prepare(), dict[str, Result]()
+    for entry in protocol.tests:
+        recording = entry.read()
+        with entry.blamed():
+            for mode, (trajectory, fit) in estimate(recording).items():
+                result = results.setdefault(mode, Result({}, {}))
+                aligned = align(trajectory, recording.truth, fit_seconds=fit)
+                scores = evaluate(aligned, recording.truth, convention=protocol.convention)
+                result.scores.setdefault(entry.group, []).append(scores)
+                result.tracks.setdefault(entry.group, thinned(aligned, 600).round(3).tolist())
+    with replacing(path) as scratch:
+        scratch.write_text(
+            json.dumps({"key": key, "results": {mode: asdict(one) for mode, one in results.items()}})
+        )
+    return results
