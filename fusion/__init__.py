@@ -15,6 +15,7 @@ from fusion.evaluation.alignment import align
 from fusion.evaluation.metrics import Scores, evaluate, stands_still
 from fusion.evaluation.modes import three_modes
 from fusion.evaluation.plots import plot
+from fusion.evaluation.poses import position_errors
 from fusion.inertial import strapdown
 from fusion.io.reading import read
 from fusion.measurements.base import Measurement, UpdateResult
@@ -48,6 +49,7 @@ __all__ = [
     "dead_reckon",
     "evaluate",
     "plot",
+    "position_errors",
     "read",
     "stands_still",
     "strapdown",

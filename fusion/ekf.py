@@ -1,6 +1,8 @@
 """The filter that users hold."""
 
+import math
 from collections.abc import Iterable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from fusion.recording import Recording
 from fusion.startup import check_start, from_initial, new_core
 from fusion.state import ERROR_SIZE, State
 from fusion.trajectory import Trajectory
-from fusion.updating import REASONS, Updater, nis_threshold
+from fusion.updating import Updater, nis_threshold, result_of
 
 LOWEST_RATE = 10.0  # Hz
 
@@ -97,10 +99,13 @@ class EKF:
         if len(measurement) == 0:
             raise ValueError(f"{measurement!r} is empty; expected at least one sample.")
         if not self._started and self._initial is None:
-            return UpdateResult(False, REASONS[memory.TOO_NEW], float("nan"))
-        for row in range(len(measurement)):
-            result = self._live.update(measurement, row)
-        return result
+            return result_of(memory.TOO_NEW)
+        if len(measurement) == 1:
+            return self._live.update(measurement, 0)
+        trial = deepcopy(self._live)  # a user's model may fail half-way through
+        results = [trial.update(measurement, row) for row in range(len(measurement))]
+        self._live = trial
+        return results[-1]
 
     def run(self, recording: Recording, measurements: Iterable[Measurement] = ()) -> Trajectory:
         """Filter a whole recording afresh, from its IMU and exactly these measurements.
@@ -110,7 +115,7 @@ class EKF:
         recording = from_initial(recording, self._initial)
         running.check_rate(recording, LOWEST_RATE, "the filter")
         if self._initial is None:
-            running.check_gravity(recording)
+            running.check_units(recording, self._fresh_core["gravity"][0])
         events = _schedule(
             recording.t, [measurements] if isinstance(measurements, Measurement) else measurements
         )
@@ -156,16 +161,17 @@ class EKF:
         return not self._live.copies[0].core["levelling"][0]
 
     @property
-    def prior_counts(self) -> dict[str, int]:
-        """How many of the prior's intervals met each `UpdateResult.reason`, in live use."""
-        return dict(zip(REASONS, self._live.copies[0].core["prior_outcomes"][0].tolist(), strict=True))
+    def prior_result(self) -> UpdateResult | None:
+        """What became of the prior's latest interval; None before its first."""
+        f = self._live.copies[0].core[0]
+        return None if f["prior_outcome"] < 0 else result_of(int(f["prior_outcome"]), float(f["prior_nis"]))
 
     def _fresh_updater(self) -> Updater:
         return Updater(self._fresh_core.copy(), self._gate, own_frame=self._initial is None)
 
     def _start(self, sample: tuple[float, ...]) -> None:
         t = sample[0]
-        if not np.isfinite(sample).all():
+        if not math.isfinite(t + sum(reading * reading for reading in sample[1:])):
             raise self._refusal(t, sample[1:4], sample[4:])
         if self._initial is None:
             self._live.copies[0].core["t"] = t
@@ -178,7 +184,7 @@ class EKF:
             checked("t", t), checked("gyro", gyro, 3), checked("accel", accel, 3)
         except ValueError as error:
             return error
-        if t < self.state.t:
+        if self._started and t < self.state.t:
             return ValueError(f"time runs backwards: t = {t} follows {self.state.t}. Feed samples in order.")
         return ValueError(f"the sample {gyro}, {accel} is too large to integrate; check its units.")
 

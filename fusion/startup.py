@@ -25,7 +25,7 @@ def new_core(
     start = initial or State()
     f["x"][: len(start.vector)] = start.vector
     f["t"], f["levelling"], f["gravity"] = start.t, initial is None, gravity
-    f["typical_step"], f["prior_end"] = 0.1, -np.inf
+    f["typical_step"], f["prior_end"], f["prior_outcome"] = 0.1, -np.inf, -1
     densities = noise.gyro, noise.accel, 0.0, noise.gyro_bias_walk, noise.accel_bias_walk
     f["noise_power"] = np.repeat(densities, 3) ** 2
 

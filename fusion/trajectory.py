@@ -112,5 +112,12 @@ class Trajectory:
 
         write_trajectory(self, path)
 
+    @staticmethod
+    def load(path: str | PathLike[str]) -> Trajectory:
+        """Read a TUM file, whose rows are t, x, y, z, qx, qy, qz, qw."""
+        from fusion.io.poses import read_tum
+
+        return read_tum(path)
+
     def __repr__(self) -> str:
         return f"Trajectory({len(self)} rows over {self.t[-1] - self.t[0]:.1f} s)"

@@ -1,5 +1,6 @@
 """Applying measurements to a filter's memory."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -13,13 +14,17 @@ from fusion.measurements.base import Measurement, UpdateResult
 from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.state import ERROR_SIZE, State
 
-REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU")  # by the kernels' outcome
+_REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU")  # by the kernels' outcome
 _NO_CHANGE = np.zeros((9, ERROR_SIZE))
 
 
 @cache
 def nis_threshold(probability: float, size: int) -> float:
     return float(chdtri(size, 1.0 - probability))
+
+
+def result_of(outcome: int, nis: float = math.nan) -> UpdateResult:
+    return UpdateResult(outcome <= memory.RECOVERED, _REASONS[outcome], nis)
 
 
 class Updater:
@@ -37,7 +42,7 @@ class Updater:
         earliest = measurement.start[row] if isinstance(measurement, MeanVelocity) else t
         leader = self.copies[0].core
         if outcome := history.out_of_reach(leader, earliest, t):
-            return UpdateResult(False, REASONS[outcome], float("nan"))
+            return result_of(outcome)
         # Users' code runs before anything is changed, so an error in it leaves the filter as it was.
         models = [_linearize(copy.core, measurement, row) for copy in self.copies]
         if (not self.anchored or self._loose_axes.any()) and self._anchor(measurement, row, *models[0][:2]):
@@ -52,7 +57,7 @@ class Updater:
                 copy.core, jacobian, change, residual, measurement.cov[row], threshold, gate
             )
             copy.cost += min(nis, threshold) + log_det
-            results[id(copy)] = UpdateResult(outcome <= memory.RECOVERED, REASONS[outcome], nis)
+            results[id(copy)] = result_of(outcome, nis)
         if len(self.copies) > 1:
             self.copies = anchoring.survivors(self.copies)
         return results[id(self.copies[0])]

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import learned
+import sim
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -16,3 +19,13 @@ def data():
         missing = pytest.fail if os.environ.get("FUSION_REQUIRE_DATA") else pytest.skip
         missing(f"no real recordings at {folder}; set FUSION_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def pedestrian():
+    return learned.load("pedestrian")
+
+
+@pytest.fixture(scope="session")
+def walk():
+    return sim.walk(duration=40, seed=0)

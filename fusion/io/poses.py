@@ -1,14 +1,32 @@
 """Trajectories as text: TUM, and CSV with velocity and covariance."""
 
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from fusion.io.files import replacing
+from fusion.io.tables import numbers, read_table
 from fusion.trajectory import Trajectory
 
 _ROWS_AT_ONCE = 20_000
+
+
+def read_tum(path: str | PathLike[str]) -> Trajectory:
+    try:
+        table = read_table(Path(path), has_header=False, first_as_text=True)
+        if table.shape[1] != 8:
+            raise ValueError(f"there are {table.shape[1]} columns; expected t, x, y, z, qx, qy, qz, qw.")
+        rows = numbers(table, list(table))
+        # From the text, since a float64 cannot hold an epoch time's nanoseconds.
+        stamps = np.array([int(Decimal(text) * 10**9) for text in table.iloc[:, 0]])
+        origin_ns = int(stamps[0]) if abs(rows[0, 0]) > 1e6 else 0
+        attitude = Rotation.from_quat(rows[:, 4:])
+        return Trajectory((stamps - origin_ns) / 1e9, rows[:, 1:4], attitude=attitude, origin_ns=origin_ns)
+    except ValueError as error:
+        raise ValueError(f"cannot read {path}: {error}") from None
 
 
 def write_trajectory(trajectory: Trajectory, path: str | PathLike[str]) -> None:

@@ -18,7 +18,7 @@ _LINES_SEARCHED = 50
 _ROW_OF_NUMBERS = re.compile(r"""["'\s,;]*(?:[-+]?[\d.]+(?:[eE][-+]?\d+)?["'\s,;]+){4}""")
 
 
-def read_table(path: Path, has_header: bool) -> pandas.DataFrame:
+def read_table(path: Path, has_header: bool, first_as_text: bool = False) -> pandas.DataFrame:
     """The table that starts at the first row of numbers. Names are in lower case; empty rows are dropped."""
     import pandas
 
@@ -43,6 +43,8 @@ def read_table(path: Path, has_header: bool) -> pandas.DataFrame:
         skipinitialspace=True,
         encoding="utf-8-sig",
         low_memory=False,
+        comment=None if has_header else "#",
+        converters={0: lambda text: text.strip().replace(decimal, ".") or None} if first_as_text else None,
     )
     table = table.dropna(how="all").dropna(how="all", axis=1)
     return table.rename(columns=lambda name: name.strip().lower()) if has_header else table

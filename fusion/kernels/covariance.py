@@ -49,7 +49,11 @@ def _grow(span: Buffer, row: int, change: Vector, dt: float) -> Vector:
 def accumulate(span: Buffer, old: Navigation, new: Navigation, dt: float, gravity: float) -> None:
     """Extend `span` by the strapdown step from `old` to `new`."""
     push = add(subtract(new[1], old[1]), (0.0, 0.0, gravity * dt))
-    _grow(span, SPAN_FORCE, push, dt)
+    # From the very positions that the step gave, or the slight mismatch would pass for news of the heading.
+    drift = add(add_scaled(subtract(new[2], old[2]), -dt, old[1]), (0.0, 0.0, 0.5 * gravity * dt * dt))
+    pushed, moved = vector_row(span, SPAN_FORCE), vector_row(span, SPAN_FORCE + SPAN_ROWS)
+    put_vector_row(span, SPAN_FORCE, add(pushed, push))
+    put_vector_row(span, SPAN_FORCE + SPAN_ROWS, add(add_scaled(moved, dt, pushed), drift))
     before, after = matrix_columns(old[0]), matrix_columns(new[0])
     _grow_column(span, 0, add(before[0], after[0]), push, dt)
     _grow_column(span, 1, add(before[1], after[1]), push, dt)

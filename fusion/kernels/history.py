@@ -49,6 +49,8 @@ def coast(navigation: Navigation, old: Sample, new: Sample, dt: float) -> Naviga
 @helper
 def reach(f: Core, t: float) -> int:
     """Whether the history covers time `t`."""
+    if f.samples == 0:
+        return ACCEPTED if t == f.t else TOO_NEW if t > f.t else TOO_OLD
     if t > f.t + LOOK_AHEAD:
         return TOO_NEW
     oldest = f.history[max(f.samples - HISTORY_ROWS, 0) & (HISTORY_ROWS - 1), 0]

@@ -55,8 +55,8 @@ def fuse_prior(f: Core, start: Buffer, end: Buffer, velocity: Buffer, root: Buff
     `root` holds the symmetric square roots of their covariances. The covariance must be up to date.
     """
     while row < len(end) and end[row] <= f.t:
-        outcome = reach(f, start[row])
-        if outcome == ACCEPTED:
+        f.prior_outcome, f.prior_nis = reach(f, start[row]), np.nan
+        if f.prior_outcome == ACCEPTED:
             length, stride = end[row] - start[row], max(end[row] - f.prior_end, 0.0)
             f.prior_end = end[row]
             advance_slow_errors(f, stride, root[row])
@@ -71,7 +71,6 @@ def fuse_prior(f: Core, start: Buffer, end: Buffer, velocity: Buffer, root: Buff
                     for k in range(3):
                         R[i, j] += white * root[row, i, k] * root[row, j, k]
             # Nothing else holds the velocity, so a prior is believed again after the fewest outliers.
-            outcome = correct(f, H, residual, R, f.prior_threshold, f.prior_gate, 0.0)[0]
-        f.prior_outcomes[outcome] += 1
+            f.prior_outcome, f.prior_nis, _ = correct(f, H, residual, R, f.prior_threshold, f.prior_gate, 0.0)
         row += 1
     return row

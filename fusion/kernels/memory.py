@@ -49,7 +49,8 @@ CORE = np.dtype(
         ("prior_threshold", "f8"),
         ("prior_gate", "f8", 2),
         ("prior_end", "f8"),
-        ("prior_outcomes", "i8", 5),
+        ("prior_outcome", "i8"),  # of its latest interval; negative before the first
+        ("prior_nis", "f8"),
         ("moved_at", "f8"),
         ("moved_sample", "i8"),
         ("history", "f8", (HISTORY_ROWS, 8)),  # t, gyro, accel, and whether the step to it coasted

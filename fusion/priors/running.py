@@ -9,6 +9,7 @@ from fusion.recording import Recording
 
 LOWEST_RATE = 40.0  # Hz; below it, the shape of a footstep is lost
 RATE_TOLERANCE = 0.9  # clocks run a little slow, and loggers drop samples
+_FASTEST_TURNING = 10.0  # rad/s, for half of a recording; a runner's hand reaches 4
 _BLOCK = 1 << 14  # samples a push, so that a prior's memory does not grow with the log
 
 
@@ -22,19 +23,27 @@ def check_prior(prior: object) -> None:
 
 def check_rate(recording: Recording, lowest: float, needed_by: str) -> None:
     if recording.rate < RATE_TOLERANCE * lowest:
+        recording.check()
         raise ValueError(
             f"the IMU rate is {recording.rate:.3g} Hz, and {needed_by} needs {lowest:g} Hz or more. "
             "Log faster, or check that t is in seconds."
         )
 
 
-def check_gravity(recording: Recording) -> None:
-    """Refuse samples that cannot be specific force in m/s², since any track from them would be wrong."""
-    typical = np.median(np.linalg.norm(recording.accel[:: len(recording) // 1000 + 1], axis=1))
-    if recording.duration > 2.0 and not 0.5 * GRAVITY < typical < 4 * GRAVITY:
+def check_units(recording: Recording, gravity: float = GRAVITY) -> None:
+    """Refuse samples that are plainly in other units, since any track from them would be wrong."""
+    if recording.duration < 2.0:
+        return
+    rows = slice(None, None, len(recording) // 1000 + 1)
+    rate, force = (np.median(np.linalg.norm(one[rows], axis=1)) for one in (recording.gyro, recording.accel))
+    if gravity and not 0.5 * gravity < force < 4 * gravity:
         raise ValueError(
-            f"accel typically measures {typical:.3g}; expected about {GRAVITY:.1f}. "
+            f"accel typically measures {force:.3g}; expected about {gravity:.1f}. "
             "Give it in m/s², not in g, and with gravity left in."
+        )
+    if rate > _FASTEST_TURNING:
+        raise ValueError(
+            f"gyro typically measures {rate:.3g}; expected under {_FASTEST_TURNING:g}. Give it in rad/s, not deg/s."
         )
 
 
@@ -54,7 +63,7 @@ def run_prior(prior: VelocityPrior, recording: Recording) -> MeanVelocity | None
     check_prior(prior)
     recording.check()
     check_rate(recording, LOWEST_RATE, "a prior")
-    check_gravity(recording)
+    check_units(recording)
     stream = prior.open()
     blocks = (slice(first, first + _BLOCK) for first in range(0, len(recording), _BLOCK))
     return MeanVelocity.join(

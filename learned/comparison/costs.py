@@ -25,7 +25,10 @@ class Cost:
 
 def multiply_adds(network: Network) -> int:
     # The counter sees matrix products, but not oneDNN's fused LSTM.
-    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        FlopCounterMode(display=False) as counter,
+    ):
         network.eval()(torch.zeros(1, 6, network.spec.window))
     return counter.get_total_flops() // 2
 

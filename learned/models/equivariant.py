@@ -34,7 +34,7 @@ def _turned(vectors: Tensor, angle: Tensor) -> Tensor:
 class _Block(nn.Module):
     """Looks at now and two earlier tokens. Vectors speak to scalars by products, and hear back by gates."""
 
-    def __init__(self, scalars: int, vectors: int, dilation: int, dropout: float) -> None:
+    def __init__(self, scalars: int, vectors: int, dilation: int, dropout: float, last: bool) -> None:
         super().__init__()
         hidden = scalars * 4 // 3
         self.dilation, self.widths = dilation, (scalars, _ODD, vectors)
@@ -48,7 +48,7 @@ class _Block(nn.Module):
             nn.Linear(hidden, scalars + 3 * vectors),
         )
         self.vector_out = nn.Linear(vectors, vectors, bias=False)
-        self.odd_out = nn.Linear(vectors, _ODD, bias=False)
+        self.odd_out = None if last else nn.Linear(vectors, _ODD, bias=False)  # no output is odd
 
     def _taps(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         d = self.dilation
@@ -73,7 +73,7 @@ class _Block(nn.Module):
         keep, turn, report = gates.tanh().split([count] * 3, dim=-1)
         features = (
             scalar + change,
-            odd + self.odd_out(report * (spin + cross)),
+            odd if self.odd_out is None else odd + self.odd_out(report * (spin + cross)),
             vector + self.vector_out(keep * u + (turn * spin) * across),
         )
         return features, [scalar_past, odd_past, vector_past]
@@ -110,7 +110,10 @@ class EquivariantNet(SequenceNetwork):
         self.vector_in = nn.Linear(2 * _SAMPLES + integrals, vectors, bias=False)
         self._carried = len(level_dilations), len(level_dilations) + len(carried_dilations)
         dilations = (*level_dilations, *carried_dilations, 2)
-        self.blocks = nn.ModuleList(_Block(scalars, vectors, dilation, dropout) for dilation in dilations)
+        self.blocks = nn.ModuleList(
+            _Block(scalars, vectors, dilation, dropout, last=i == len(dilations) - 1)
+            for i, dilation in enumerate(dilations)
+        )
         self._sizes = [vectors, 3]
         self.scalar_out = nn.Sequential(nn.LayerNorm(scalars), nn.Linear(scalars, vectors + 3))
         self.vector_out = nn.Linear(vectors, 3, bias=False)

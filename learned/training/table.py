@@ -15,7 +15,7 @@ from fusion.arrays import Array, from_wxyz
 from fusion.io.datasets import Entry, fingerprint
 from fusion.io.files import replacing
 from fusion.priors.frontend import Attitudes, Cells, FrontEnd, device_attitudes
-from fusion.priors.running import check_gravity
+from fusion.priors.running import check_units
 from fusion.recording import Recording
 from fusion.trajectory import LONGEST_TRUTH_STEP, Trajectory
 
@@ -93,7 +93,7 @@ def labelled_pieces(recording: Recording, rate: float, device_attitude: bool = F
     truth = recording.truth
     if truth is None or truth.attitude_wxyz is None:
         raise ValueError("training needs truth, with position and attitude.")
-    check_gravity(recording)
+    check_units(recording)
     attitudes: Attitudes | None = device_attitudes(recording) if device_attitude else None
     for cells in FrontEnd(rate, "level", attitudes).push(recording.t, recording.gyro, recording.accel):
         end = cells.end

@@ -1,0 +1,266 @@
+import json
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+
+import fusion
+import sim
+from fusion.io.datasets import find, scoring_split, training_split
+from tests.datasets import write_oxiod, write_ridi, write_ronin
+
+
+@pytest.fixture(scope="module")
+def short():
+    return sim.walk(12, rate=100, imu="perfect")
+
+
+def angle_between(one, other):
+    return (one * other.inv()).magnitude()
+
+
+def assert_same_imu(found, expected, atol=1e-9):
+    np.testing.assert_allclose(found.t - found.t[0], expected.t - expected.t[0], atol=atol)
+    np.testing.assert_allclose(found.gyro, expected.gyro, atol=atol)
+    np.testing.assert_allclose(found.accel, expected.accel, atol=atol)
+
+
+def test_a_recording_comes_back_whole(tmp_path, short):
+    fixes = sim.position_fixes(short)
+    speeds = fusion.Velocity([1, 2], [[1, 0], [0, 1]], cov=[[2, 1], [1, 2]], name="wheels")
+    full = replace(sim.with_magnetometer(short), attitude=short.truth.attitude, measurements=(fixes, speeds))
+    full.save(tmp_path / "walk.H5")
+    back = fusion.read(tmp_path / "walk.H5")
+    assert_same_imu(back, full, atol=0)
+    np.testing.assert_array_equal(back.mag, full.mag)
+    np.testing.assert_array_equal(back.truth.velocity, full.truth.velocity)
+    assert angle_between(back.attitude, full.attitude).max() < 1e-12
+    assert back.info == full.info
+    for found, expected in zip(back.measurements, full.measurements, strict=True):
+        assert (type(found), found.name) == (type(expected), expected.name)
+        np.testing.assert_array_equal(found.value, expected.value)
+        np.testing.assert_array_equal(found.cov, expected.cov)
+
+
+def test_nanoseconds_survive_from_a_recording_to_a_trajectory_file(tmp_path, short):
+    origin = 1_700_000_000_123_456_789
+    replace(short, origin_ns=origin, truth=None).save(tmp_path / "walk.h5")
+    trajectory = fusion.EKF().run(fusion.read(tmp_path / "walk.h5"))
+    trajectory.save(tmp_path / "walk.tum")
+    assert (tmp_path / "walk.tum").read_text().splitlines()[2].startswith("1700000000.133456789 ")
+    back = fusion.Trajectory.load(tmp_path / "walk.tum")
+    assert back.origin_ns == origin
+    np.testing.assert_allclose(back.t, trajectory.t, atol=1e-9)
+    np.testing.assert_allclose(back.position, trajectory.position, atol=1e-6)
+    assert angle_between(back.attitude, trajectory.attitude).max() < 1e-8
+
+
+def test_csv_holds_velocity_covariance_and_negative_times(tmp_path, short):
+    trajectory = fusion.EKF().run(replace(short, t=short.t - 0.5))
+    trajectory.save(tmp_path / "walk.csv")
+    table = np.genfromtxt(tmp_path / "walk.csv", delimiter=",", names=True)
+    np.testing.assert_allclose(table["t"], trajectory.t, atol=1e-9)
+    np.testing.assert_allclose(table["vy"], trajectory.velocity[:, 1], atol=1e-6)
+    np.testing.assert_allclose(table["qw"], trajectory.attitude_wxyz[:, 0], atol=1e-9)
+    np.testing.assert_allclose(table["cov_yz"], trajectory.position_cov[:, 1, 2], rtol=1e-8)
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, short):
+    class Custom(fusion.Position):
+        pass
+
+    short.save(tmp_path / "walk.h5")
+    before = (tmp_path / "walk.h5").read_bytes()
+    with pytest.raises(ValueError, match="holds no code"):
+        replace(short, measurements=[Custom(0, [0, 0, 0], 1)]).save(tmp_path / "walk.h5")
+    with pytest.raises(ValueError, match="suffix"):
+        short.truth.save(tmp_path / "walk.h5")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_files_that_cannot_be_read_say_why(tmp_path, short):
+    with pytest.raises(FileNotFoundError):
+        fusion.read(tmp_path / "none.h5")
+    with pytest.raises(ValueError, match=r"data\.hdf5"):
+        fusion.read(tmp_path)
+    for name, message in (
+        ("a.h5", "cannot read"),
+        ("a.txt", "expected an .h5"),
+        ("a.csv", "fusion.Recording"),
+    ):
+        (tmp_path / name).write_text("t,a,b,c,d\n1,2,3,4,5\n")
+        with pytest.raises(ValueError, match=message):
+            fusion.read(tmp_path / name)
+    short.save(tmp_path / "b.h5")
+    with h5py.File(tmp_path / "b.h5", "a") as file:
+        del file["gyro"]
+    with pytest.raises(ValueError, match="/gyro is missing"):
+        fusion.read(tmp_path / "b.h5")
+    with h5py.File(tmp_path / "b.h5", "a") as file:
+        file.attrs["format_version"] = 99
+    with pytest.raises(ValueError, match="Upgrade"):
+        fusion.read(tmp_path / "b.h5")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"gyro": np.zeros((3, 5))}, "Transpose"),
+        ({"accel": np.zeros((4, 3))}, r"expected \(5, 3\)"),
+        ({"t": [0, 1, 3, 2, 4]}, r"t\[3\] = 2.0 follows 3.0"),
+        ({"gyro": np.where(np.eye(5, 3, -2), np.nan, 0)}, r"gyro\[2\]"),
+        ({"t": []}, "empty"),
+    ],
+)
+def test_bad_arrays_are_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        fusion.Recording(**{"t": np.arange(5), "gyro": np.zeros((5, 3)), "accel": np.ones((5, 3))} | change)
+
+
+def test_strided_read_only_and_single_precision_arrays_are_taken(short):
+    table = np.float32(np.column_stack([short.gyro, short.accel]))
+    table.flags.writeable = False
+    found = fusion.strapdown(fusion.Recording(list(short.t), table[:, :3], table[:, 3:]))
+    np.testing.assert_allclose(found.position, fusion.strapdown(short).position, atol=1e-3)
+
+
+def test_ronin_is_calibrated_cropped_and_tied_to_truths_heading(tmp_path, short):
+    found, expected = fusion.read(write_ronin(tmp_path / "a001_2", short)), short.between(3.0)
+    assert_same_imu(found, expected)
+    np.testing.assert_array_equal(found.truth.position, expected.truth.position)
+    assert angle_between(found.truth.attitude, expected.truth.attitude).max() < 1e-9
+    assert found.info["subject"] == "a001"
+
+
+@pytest.mark.parametrize(
+    ("split", "errors", "drift"),
+    [
+        ("test_seen", {"grv_ori_error": 40}, 0.05),
+        ("train", {"grv_ori_error": 19}, 0.05),
+        ("train", {"grv_ori_error": 40}, -0.01),
+        ("val", {"grv_ori_error": 40, "gyro_integration_error": 1}, 0.0),
+    ],
+)
+def test_ronins_attitude_is_chosen_by_its_error_except_for_testing(tmp_path, short, split, errors, drift):
+    write_ronin(tmp_path / "a001_2", short, drift=0.05, **errors)
+    (tmp_path / f"list_{split}.txt").write_text("a001_2")
+    (entry,) = find(tmp_path)
+    turn = entry.read().attitude[-1] * short.truth.attitude[-1].inv()
+    np.testing.assert_allclose(turn.as_rotvec(), [0, 0, 12 * drift], atol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("info", "message"), [({"start_frame": 10**6}, "start_frame"), ({"imu_acce_bias": [0]}, "bias")]
+)
+def test_a_bad_ronin_info_file_is_named(tmp_path, short, info, message):
+    folder = write_ronin(tmp_path / "a", short)
+    (folder / "info.json").write_text(json.dumps(json.loads((folder / "info.json").read_text()) | info))
+    with pytest.raises(ValueError, match=message):
+        fusion.read(folder)
+
+
+def test_ronin_is_split_by_its_lists_and_not_by_its_zips(tmp_path, short):
+    for folder in ("seen_zip/a001_1", "seen_zip/a001_2", "train_zip/a002_1", "train_zip/a003_1"):
+        write_ronin(tmp_path / folder, short)
+    (tmp_path / "lists").mkdir()
+    for name, text in {
+        "train": "# names\na001_1,x\r\n\na007_3",
+        "val": "a002_1",
+        "test_seen": "a001_2",
+    }.items():
+        (tmp_path / "lists" / f"list_{name}.txt").write_text(text)
+    with pytest.warns(UserWarning, match="a007_3"):
+        parts = *training_split([tmp_path]), scoring_split(find(tmp_path))
+    assert [[entry.path.name for entry in part] for part in parts] == [["a001_1"], ["a002_1"], ["a001_2"]]
+    assert parts[2][0].group == "ronin-seen"
+
+
+def test_a_test_split_is_never_trained_on(tmp_path, short):
+    for name in ("set/test/a", "set/test/b", "loose/a", "loose/b", "loose/c"):
+        short.save(tmp_path / f"{name}.h5")
+    assert training_split([tmp_path / "set"]) == training_split([tmp_path / "set/test"]) == ([], [])
+    assert training_split([tmp_path / "set/test/a.h5"]) == ([], [])
+    train, val = training_split([tmp_path / "loose", tmp_path / "set"], [tmp_path / "set"])
+    assert ([e.path.stem for e in train], [e.path.stem for e in val]) == (["a", "b"], ["c"])
+
+
+def test_ridi_with_its_lists(tmp_path, short):
+    write_ridi(tmp_path / "dan_leg1", short)
+    (tmp_path / "list_test_publish_v2.txt").write_text("dan_leg1,leg\n")
+    (entry,) = find(tmp_path)
+    found = entry.read()
+    assert_same_imu(found, short)
+    assert angle_between(found.attitude, short.truth.attitude).max() < 1e-9
+    assert (entry.split, found.info["placement"], found.origin_ns) == ("test", "leg", 34 * 10**13)
+
+
+def test_oxiod_with_its_lists_mounting_and_flips(tmp_path):
+    walk = sim.walk(30, rate=100, imu="perfect")
+    for take in ("data1/syn/imu1.csv", "data1/raw/imu1.csv", "data2/syn/imu1.csv", "data2/syn/imu2.csv"):
+        write_oxiod(tmp_path / "handheld" / take, walk)
+    (tmp_path / "handheld/Train.txt").write_text("data1\ndata2/imu1.csv")
+    (tmp_path / "handheld/Test.txt").write_text("data2/syn/imu2.csv")
+    entries = find(tmp_path)
+    assert [entry.split for entry in entries] == ["train", "train", "test"]
+    found = entries[0].read()
+    assert_same_imu(found, walk, atol=1e-5)
+    assert len(found.truth) == len(walk) - 20
+    assert angle_between(found.truth.attitude, walk.truth.attitude_at(found.truth.t)).max() < 0.02
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: text.replace(",", "\t").upper(),
+        lambda text: "\ufeffWalk 3, morning\r\n\r\n" + text.replace("\n", "\r\n\r\n"),
+        lambda text: text.replace("\n", ",\n") + ",,,\n",
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, short, resave):
+    ridi = write_ridi(tmp_path / "a", short) / "processed/data.csv"
+    short.truth.save(tmp_path / "truth.tum")
+    (tmp_path / "truth.tum").write_text(
+        resave((tmp_path / "truth.tum").read_text().replace(" ", ",")), "utf-8"
+    )
+    np.testing.assert_allclose(fusion.Trajectory.load(tmp_path / "truth.tum").t, short.t, atol=1e-9)
+    for path in (ridi, write_oxiod(tmp_path / "syn/imu1.csv", short)):
+        path.write_text(resave(path.read_text()), "utf-8")
+        assert_same_imu(fusion.read(path), short, atol=1e-5)
+
+
+def test_a_cut_off_table_names_the_row(tmp_path, short):
+    path = write_ridi(tmp_path / "a", short) / "processed/data.csv"
+    path.write_text(path.read_text()[:-200])
+    with pytest.raises(ValueError, match="data row 1201"):
+        fusion.read(path)
+
+
+@pytest.mark.parametrize(
+    ("sample", "twin"),
+    [
+        ("ridi/s3_body2", "ridi/test/s3_body2.h5"),
+        ("oxiod/user4/syn/imu6.csv", "oxiod/test/multi-users_user4_imu6.h5"),
+    ],
+)
+def test_real_samples_agree_with_their_corpus_twins(data, sample, twin):
+    found, expected = fusion.read(data / "formats" / sample), fusion.read(data / "corpus" / twin)
+    np.testing.assert_allclose(found.gyro, expected.gyro[: len(found)], atol=2**-12)
+    np.testing.assert_allclose(found.accel, expected.accel[: len(found)], atol=2**-8)
+    truth = expected.truth[expected.truth.t < found.t[-1]]
+    moved = [track - track[0] for track in (found.truth.position_at(truth.t), truth.position)]
+    assert np.median(np.linalg.norm(moved[0] - moved[1], axis=1)) < 0.06
+    assert np.median(angle_between(found.truth.attitude_at(truth.t), truth.attitude)) < np.radians(4)
+
+
+def test_the_real_ronin_walk_goes_out_and_back(data, pedestrian):
+    recording = fusion.read(data / "formats/ronin/unannotated_walk")
+    assert recording.truth is None
+    track = fusion.EKF(pedestrian).run(recording).position[::200, :2]
+    reach = np.linalg.norm(track, axis=1)
+    turn = reach.argmax()
+    assert reach[turn] > 12
+    assert reach[-1] < 0.3 * reach[turn]
+    assert np.diff(reach[:turn]).min() > -0.2
+    assert np.diff(reach[turn:]).max() < 0.2
