@@ -2,7 +2,8 @@
 
     python examples/ronin_fused.py [PATH]
 
-PATH is a RoNIN sequence folder, with or without truth, or an .h5 recording. Without it, the walk is simulated.
+PATH is a RoNIN sequence folder or an .h5 recording, with or without truth.
+Without it, the walk is simulated.
 """
 
 import argparse

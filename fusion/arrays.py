@@ -1,5 +1,7 @@
 """Checked conversion of users' input into the arrays that the rest of the package relies on."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
@@ -9,26 +11,24 @@ Array = NDArray[np.float64]
 
 def checked(name: str, value: ArrayLike, *shape: int | None) -> Array:
     """`value` as a finite, contiguous float64 array of `shape`, where None allows any length."""
-    array = shaped(name, value, *shape)
-    # A sum is finite only if every term is, and it is several times quicker than isfinite.
-    if not np.isfinite(array.sum()) and not np.isfinite(array).all():
+    try:
+        array = np.asarray(value, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} is not an array of numbers: {error}") from None
+    if array.shape != shape and not _fits(array.shape, shape):
+        expected = str(shape).replace("None", "N")
+        hint = " Transpose it: one row per sample." if _fits(array.shape[::-1], shape) else ""
+        raise ValueError(f"{name} has shape {array.shape}; expected {expected}.{hint}")
+    # A sum of squares is finite only if every term is, and it is several times quicker than isfinite.
+    if not math.isfinite(np.vdot(array, array)) and not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(array))[0][0] if array.ndim else ()
         where = f"{name}[{row}]" if array.ndim else name
         raise ValueError(f"{where} is {array[row]}; expected finite numbers. Drop or repair that sample.")
-    return array
+    return array if array.flags.carray else array.copy()  # numba compiles anew for a read-only array
 
 
-def shaped(name: str, value: ArrayLike, *shape: int | None) -> Array:
-    """As `checked`, without looking at the numbers."""
-    try:
-        array = np.require(value, np.float64, ["C", "W", "E"])
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} is not an array of numbers: {error}") from None
-    if array.ndim != len(shape) or any(n not in (None, m) for n, m in zip(shape, array.shape, strict=True)):
-        expected = str(shape).replace("None", "N")
-        hint = " Transpose it: one row per sample." if array.ndim == 2 and array.shape[::-1] == shape else ""
-        raise ValueError(f"{name} has shape {array.shape}; expected {expected}.{hint}")
-    return array
+def _fits(found: tuple[int, ...], shape: tuple[int | None, ...]) -> bool:
+    return len(found) == len(shape) and all(n in (None, m) for n, m in zip(shape, found, strict=True))
 
 
 def checked_times(name: str, value: ArrayLike) -> Array:

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fusion.arrays import Array, from_wxyz
+from fusion.kernels.resample import unlevel
 from fusion.priors.frontend import Features
-from fusion.priors.network import NetworkPrior, NetworkStream, Regressor, sliding, unlevelled
+from fusion.priors.network import NetworkPrior, NetworkStream, Regressor, sliding
 from learned.spec import Spec
 
 # (imu, *state) → (velocity, [covariance], *state)
@@ -67,14 +68,15 @@ class _PolarStream(NetworkStream):
 
     _heading: float | None = None
 
-    def in_sensor_axes(self, velocity: Array, cov: Array, attitude_wxyz: Array) -> tuple[Array, Array]:
+    def to_sensor_axes(self, attitude_wxyz: Array, velocity: Array, cov: Array) -> None:
         prior = self._prior
         if self._heading is None:
             self._heading = float(pointing(attitude_wxyz[:1])[0])
         heading = self._heading + np.cumsum(velocity[:, 1]) * prior.stride / prior.window
         self._heading = heading[-1]
         direction = np.column_stack([np.cos(heading), np.sin(heading), np.zeros_like(heading)])
-        return unlevelled(direction * velocity[:, :1] * prior.rate / prior.window, cov, attitude_wxyz)
+        velocity[:] = direction * velocity[:, :1] * prior.rate / prior.window
+        unlevel(attitude_wxyz, velocity, cov)
 
 
 def pointing(attitude_wxyz: Array) -> Array:

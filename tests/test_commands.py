@@ -167,7 +167,8 @@ def test_works_where_no_cache_folder_is_writable(tmp_path):
     Path("fusion/kernels/__pycache__").touch()
     Path("home").touch()
     env = {key: value for key, value in os.environ.items() if not key.startswith(("NUMBA", "XDG"))}
-    job = "fusion.strapdown(fusion.Recording([0, 2], [[0] * 3] * 2, [[1, 0, 0]] * 2), fusion.State(), gravity=0)"
+    pushed = "fusion.Recording([0, 2], [[0] * 3] * 2, [[1, 0, 0]] * 2)"
+    job = f"fusion.strapdown({pushed}, fusion.State(), gravity=0)"
     printed = python(
         "-c",
         f"import fusion; print(fusion.__file__, {job}.position[-1, 0])",

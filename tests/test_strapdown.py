@@ -55,7 +55,7 @@ def test_constant_readings_integrate_to_rounding(motion, step):
 
 
 def test_one_step_matches_the_ode_of_linearly_changing_readings_to_fourth_order():
-    """Without the coning, sculling and slope terms, these errors would be third-order and 100 times larger."""
+    """Without the coning, sculling and slope terms, these errors would be of third order."""
     gyro, accel = np.array([[1.0, -2, 0.5], [-1.5, 1, 2]]), np.array([[3.0, 1, 9], [-2, 4, 12]])
     recording = fusion.Recording([0, 0.002], gyro, accel)
     start = fusion.State(velocity=(1, 2, 3), attitude=TILTED)

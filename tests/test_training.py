@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from learned import Augmentation, Recipe
 from learned.training import checkpoint, table
 from learned.training.augment import augment, reorient
 from learned.training.batches import Batch, draw_batch
+from learned.training.cpu_layers import QuickerLayers
 from learned.training.hardware import Hardware
 from learned.training.losses import loss_of
 from learned.training.sampling import Sampler
@@ -234,3 +236,24 @@ def test_two_processes_train_one_network_through_torchrun(tmp_path, walks):
     assert first_loss != second_loss  # different batches
     torch.testing.assert_close(first, second, rtol=0, atol=0)
     assert learned.load(tmp_path / "run").info["provenance"]["hardware"].startswith("2 × CPU")
+
+
+@pytest.mark.parametrize("name", ["lightnit-s", "tcn", "conv-stacked"])
+def test_the_quicker_cpu_layers_compute_what_the_stock_ones_do(name):
+    torch.manual_seed(0)
+    network, imu, results = learned.build(name).double(), torch.randn(3, 6, 200).double(), []
+    for layer in network.modules():
+        layer.train(not isinstance(layer, torch.nn.Dropout))
+    for layers in (nullcontext(), QuickerLayers()):
+        with layers:
+            output = network(imu)
+        results.append([output, *torch.autograd.grad(output.square().sum(), list(network.parameters()))])
+    torch.testing.assert_close(*results, rtol=1e-6, atol=1e-9)
+
+
+def test_the_quicker_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    with QuickerLayers():
+        dropped = torch.nn.Dropout(0.2)(torch.ones(50, 41, 101).transpose(1, 2))
+    assert dropped.unique().tolist() == [0, 1.25]
+    assert dropped.mean() == pytest.approx(1, abs=0.005)

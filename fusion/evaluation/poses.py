@@ -10,7 +10,7 @@ from fusion.trajectory import Trajectory
 def position_errors(
     estimate: Trajectory, truth: Trajectory, *, rigid_fit: bool = False, tolerance: float = 0.01
 ) -> Array:
-    """The distance from each row of the shorter trajectory to the other's nearest, within `tolerance` seconds.
+    """The distance from each row of the shorter track to the other's nearest, within `tolerance` seconds.
 
     Their root mean square is evo's translation APE. `rigid_fit` first fits the whole track to truth,
     which hides drift, so such a figure is no match for `evaluate`'s.

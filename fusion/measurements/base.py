@@ -94,15 +94,18 @@ class Measurement(ABC):
         residual = self.residual_in(row, state)
         matrix = np.zeros((size, ERROR_SIZE))
         for name, block in self.jacobian(state).items():
-            matrix[:, block_slice(name)] = checked(f"{self.name}'s Jacobian", np.atleast_2d(block), size, 3)
+            matrix[:, block_slice(name)] = checked(
+                f"{self.name}'s Jacobian", np.array(block, ndmin=2), size, 3
+            )
         return residual, matrix
 
     def residual_in(self, row: int, state: State) -> Array:
         residual = self.residual(self.value[row], self._predicted(state))
-        return checked(f"{self.name}'s residual", residual, self.value.shape[1])
+        return checked("the residual", residual, self.value.shape[1])
 
     def _predicted(self, state: State) -> Array:
-        return checked(f"{self.name}.predict(state)", np.atleast_1d(self.predict(state)), self.value.shape[1])
+        predicted = np.array(self.predict(state), ndmin=1)
+        return checked(f"{self.name}.predict(state)", predicted, self.value.shape[1])
 
     def __len__(self) -> int:
         return len(self.t)

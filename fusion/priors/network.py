@@ -11,8 +11,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked, from_wxyz
+from fusion.arrays import Array, checked
 from fusion.kernels.memory import HISTORY_TIME
+from fusion.kernels.resample import unlevel
 from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.priors.frontend import FRAMES, Attitudes, Cells, Features, FrontEnd
 
@@ -83,13 +84,15 @@ class NetworkStream:
         if len(velocity) == 0:
             return None
         stops = cells.first + len(cells.features) - left_over - prior.stride * np.arange(len(velocity))[::-1]
-        velocity, cov = self.in_sensor_axes(velocity, cov, cells.attitude_wxyz[stops - 1 - cells.first])
+        self.to_sensor_axes(cells.attitude_wxyz[stops - 1 - cells.first], velocity, cov)
         return MeanVelocity(
             cells.edge(stops - prior.window), cells.edge(stops), velocity, cov=cov, name="prior"
         )
 
-    def in_sensor_axes(self, velocity: Array, cov: Array, attitude_wxyz: Array) -> tuple[Array, Array]:
-        return (velocity, cov) if self._prior.frame == "body" else unlevelled(velocity, cov, attitude_wxyz)
+    def to_sensor_axes(self, attitude_wxyz: Array, velocity: Array, cov: Array) -> None:
+        """Change the regressor's output in place."""
+        if self._prior.frame == "level":
+            unlevel(attitude_wxyz, velocity, cov)
 
     def _padded(self, velocity: ArrayLike, cov: ArrayLike | None) -> tuple[Array, Array]:
         """The regressor's output in three dimensions, with a covariance."""
@@ -102,11 +105,6 @@ class NetworkStream:
         if cov is not None:
             cov_3d[:, :size, :size] = checked("the model's covariance", cov, count, size, size)
         return velocity_3d, cov_3d
-
-
-def unlevelled(velocity: Array, cov: Array, attitude_wxyz: Array) -> tuple[Array, Array]:
-    R_lb = from_wxyz(attitude_wxyz).as_matrix()
-    return (velocity[:, None] @ R_lb)[:, 0], R_lb.swapaxes(1, 2) @ cov @ R_lb
 
 
 class WindowPrior(NetworkPrior):

@@ -43,7 +43,8 @@ def check_units(recording: Recording, gravity: float = GRAVITY) -> None:
         )
     if rate > _FASTEST_TURNING:
         raise ValueError(
-            f"gyro typically measures {rate:.3g}; expected under {_FASTEST_TURNING:g}. Give it in rad/s, not deg/s."
+            f"gyro typically measures {rate:.3g}; expected under {_FASTEST_TURNING:g}. "
+            "Give it in rad/s, not deg/s."
         )
 
 

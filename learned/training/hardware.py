@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 
 import torch
 from torch import distributed
+
+from learned.training.cpu_layers import QuickerLayers
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Hardware:
         else:
             native = self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
+
+    def quicker_layers(self) -> AbstractContextManager[object]:
+        return QuickerLayers() if self.device.type == "cpu" else nullcontext()
 
     def agreed(self, value: float) -> float:
         """The first process's value, so that all take the same decision."""

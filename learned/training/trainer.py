@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -59,6 +60,7 @@ class Trainer:
                 layer.flatten_parameters()
         shared = DistributedDataParallel(network) if hardware.processes > 1 else network
         self._forward = torch.compile(shared, dynamic=False) if compile else shared
+        self._layers = nullcontext if compile else hardware.quicker_layers
         self._train = Sampler(train, hardware.device, recipe.source_balance)
         self._val = Sampler(val, hardware.device, recipe.source_balance)
         val_seconds = min(2 * len(val.rows) / val.rate, _VALIDATION_SECONDS)
@@ -84,7 +86,7 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = recipe.learning_rate * self._schedule(progress.done + 0.5 * share)
         batch = draw_batch(self._train, self.network, recipe, recipe.augmentation)
-        with self._hardware.mixed_precision():
+        with self._hardware.mixed_precision(), self._layers():
             output = self._forward(batch.imu)
         loss = loss_of(self.network, output, batch, recipe)
         self.optimizer.zero_grad()
