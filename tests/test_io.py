@@ -230,6 +230,14 @@ def test_tables_as_people_save_them(tmp_path, short, resave):
         assert_same_imu(fusion.read(path), short, atol=1e-5)
 
 
+def test_a_bad_first_row_is_not_taken_for_a_title(tmp_path, short):
+    path = write_oxiod(tmp_path / "syn/imu1.csv", short)
+    stamp, _, rest = path.read_text().split(",", 2)
+    path.write_text(f"{stamp},#VALUE!,{rest}")
+    with pytest.raises(ValueError, match="data row 1, column 1"):
+        fusion.read(path)
+
+
 def test_a_cut_off_table_names_the_row(tmp_path, short):
     path = write_ridi(tmp_path / "a", short) / "processed/data.csv"
     path.write_text(path.read_text()[:-200])

@@ -20,7 +20,7 @@ def read_sequence(path: Path) -> Recording:
 
     if "acce_x" not in table:
         raise ValueError(
-            "this is not a table of RIDI's or OxIOD's. Load it yourself, and pass "
+            "no column is named acce_x, so this is not RIDI's table. Load any other yourself, and pass "
             "fusion.Recording(t, gyro, accel) in seconds, rad/s and m/s²."
         )
     stamps = numbers(table, ["time"])[:, 0]

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     import pandas
 
 _LINES_SEARCHED = 50
-_ROW_OF_NUMBERS = re.compile(r"""["'\s,;]*(?:[-+]?[\d.]+(?:[eE][-+]?\d+)?["'\s,;]+){4}""")
+_NUMBER = re.compile(r"""(?<![^\s,;"'])[-+]?[\d.]+(?:[eE][-+]?\d+)?(?![^\s,;"'])""")
+_FEWEST_NUMBERS = 5  # in a data row. Not all: a first row with a bad cell must not pass for a title
 
 
 def read_table(path: Path, has_header: bool, first_as_text: bool = False) -> pandas.DataFrame:
@@ -24,7 +25,7 @@ def read_table(path: Path, has_header: bool, first_as_text: bool = False) -> pan
 
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(file, _LINES_SEARCHED))
-    first = next((i for i, line in enumerate(lines) if _ROW_OF_NUMBERS.match(line)), None)
+    first = next((i for i, line in enumerate(lines) if len(_NUMBER.findall(line)) >= _FEWEST_NUMBERS), None)
     if first is None:
         raise ValueError(f"there is no row of numbers in the first {_LINES_SEARCHED} lines.")
     separator = next((mark for mark in "\t;," if mark in lines[first]), r"\s+")
