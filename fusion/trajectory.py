@@ -74,16 +74,17 @@ class Trajectory:
         return len(self.t)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Trajectory:
-        return Trajectory(
+        part = Trajectory(
             self.t[rows],
             self.position[rows],
-            None if self.velocity is None else self.velocity[rows],
-            None if self.attitude_wxyz is None else from_wxyz(self.attitude_wxyz[rows]),
-            None if self.position_cov is None else self.position_cov[rows],
             origin_ns=self.origin_ns,
             waypoints=self.waypoints,
             anchored=self.anchored,
         )
+        for name in ("velocity", "attitude_wxyz", "position_cov"):
+            if (values := getattr(self, name)) is not None:
+                setattr(part, name, values[rows])
+        return part
 
     def state(self, row: int) -> State:
         """One row as a `State`, to start an estimator from."""

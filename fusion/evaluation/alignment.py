@@ -20,8 +20,11 @@ def overlapping_truth(estimate: Trajectory, truth: Trajectory | None) -> Traject
     """The rows of truth that the estimate covers, on the estimate's clock."""
     truth = required(truth)
     t = truth.t + (truth.origin_ns - estimate.origin_ns) / 1e9
-    covered = (t >= estimate.t[0] - _END_SLACK) & (t <= estimate.t[-1] + _END_SLACK)
-    if covered.sum() < 2 or np.ptp(t[covered]) == 0:
+    covered = slice(
+        np.searchsorted(t, estimate.t[0] - _END_SLACK),
+        np.searchsorted(t, estimate.t[-1] + _END_SLACK, side="right"),
+    )
+    if covered.stop - covered.start < 2 or np.ptp(t[covered]) == 0:
         raise ValueError(
             f"truth runs from {t[0]} to {t[-1]} s and the estimate from {estimate.t[0]} to "
             f"{estimate.t[-1]} s; expected them to overlap by two rows or more. Put both on one clock."

@@ -48,7 +48,8 @@ def evaluate(
     truth = overlapping_truth(estimate, truth)
     turn, shift = start_transform(estimate, truth) if align else (Rotation.identity(), np.zeros(3))
     t, unit = truth.t, CONVENTIONS[convention]
-    error = (turn.apply(estimate.position_at(t)) + shift - truth.position)[:, :2]
+    R = turn.as_matrix()[:2, :2]
+    error = estimate.position_at(t)[:, :2] @ R.T + (shift - truth.position)[:, :2]
     duration = t[-1] - t[0]
     if duration > RTE_TIME:
         rte = _drift(t, error, RTE_TIME)
@@ -62,7 +63,7 @@ def evaluate(
         rte=unit * rte,
         step_error=unit * _drift(t, error, STEP_TIME) if dense and duration > STEP_TIME else math.nan,
         distance_ratio=_path_length(estimate.position_at(seconds)) / true_length if true_length else math.nan,
-        coverage=_coverage(estimate, t, error @ turn.as_matrix()[:2, :2]),
+        coverage=_coverage(estimate, t, error @ R),
         convention=convention,
     )
 
@@ -88,7 +89,7 @@ def summarize(scores: Sequence[Scores]) -> Scores:
 
 
 def _rms(error: Array) -> float:
-    return float(np.sqrt(np.mean(np.sum(error**2, axis=1))))
+    return float(np.sqrt(np.vdot(error, error) / len(error)))
 
 
 def _drift(t: Array, error: Array, span: float) -> float:
@@ -106,6 +107,6 @@ def _coverage(estimate: Trajectory, t: Array, error: Array) -> float:
     if estimate.position_cov is None:
         return math.nan
     rows = np.minimum(np.searchsorted(estimate.t, t), len(estimate) - 1)
-    cov = estimate.position_cov[rows, :2, :2] + 1e-12 * np.eye(2)
-    distance = np.sum(error * np.linalg.solve(cov, error[..., None])[..., 0], axis=1)
-    return float(np.mean(distance <= _CHI2_95))
+    xx, xy, yy = (estimate.position_cov[rows, i, j] + 1e-12 * (i == j) for i, j in ((0, 0), (0, 1), (1, 1)))
+    x, y = error.T
+    return float(np.mean(yy * x * x - 2 * xy * x * y + xx * y * y <= _CHI2_95 * (xx * yy - xy * xy)))

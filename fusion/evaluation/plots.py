@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion.arrays import Array
-from fusion.evaluation.alignment import align
+from fusion.evaluation.alignment import overlapping_truth, start_transform
 from fusion.evaluation.modes import FUSED, NETWORK, STRAPDOWN
 from fusion.io.files import replacing
 from fusion.trajectory import Trajectory
@@ -41,7 +41,10 @@ def plot(
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.5, 6), layout="constrained")
-    tracks = {name: thinned(align(one, truth) if truth else one) for name, one in trajectories.items()}
+    tracks = {name: thinned(one) for name, one in trajectories.items()}
+    for name, one in trajectories.items() if truth else ():
+        turn, shift = start_transform(one, overlapping_truth(one, truth))
+        tracks[name] = tracks[name] @ turn.as_matrix()[:2, :2].T + shift[:2]
     axes = figure.subplots()
     draw_tracks(axes, tracks, thinned(truth) if truth else None, bool(truth and truth.waypoints))
     axes.set_title(title, parse_math=False)

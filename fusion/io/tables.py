@@ -25,7 +25,7 @@ def read_table(path: Path, has_header: bool, first_as_text: bool = False) -> pan
 
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(file, _LINES_SEARCHED))
-    first = next((i for i, line in enumerate(lines) if len(_NUMBER.findall(line)) >= _FEWEST_NUMBERS), None)
+    first = next((i for i, line in enumerate(lines) if _is_data(line)), None)
     if first is None:
         raise ValueError(f"there is no row of numbers in the first {_LINES_SEARCHED} lines.")
     separator = next((mark for mark in "\t;," if mark in lines[first]), r"\s+")
@@ -44,11 +44,14 @@ def read_table(path: Path, has_header: bool, first_as_text: bool = False) -> pan
         skipinitialspace=True,
         encoding="utf-8-sig",
         low_memory=False,
-        comment=None if has_header else "#",
         converters={0: lambda text: text.strip().replace(decimal, ".") or None} if first_as_text else None,
     )
     table = table.dropna(how="all").dropna(how="all", axis=1)
     return table.rename(columns=lambda name: name.strip().lower()) if has_header else table
+
+
+def _is_data(line: str) -> bool:
+    return not line.startswith("# ") and len(_NUMBER.findall(line)) >= _FEWEST_NUMBERS
 
 
 def numbers(table: pandas.DataFrame, columns: list[str] | list[int]) -> Array:
