@@ -23,7 +23,7 @@ MUTATIONS = {
     "tilt to velocity, sign": ("covariance", "D_ATTITUDE + j] = tipped[i]", "D_ATTITUDE + j] = -tipped[i]"),
     "gyro bias block transposed": ("covariance", "-span[SPAN_TURN + j, i]", "-span[SPAN_TURN + i, j]"),
     "noise density taken per step": ("covariance", "duration * f.noise_power[i]", "f.noise_power[i]"),
-    "K·R·Kᵀ dropped": ("kalman", "_add_row(left, k, -R[k, j], gain, j)", "pass"),
+    "K·R·Kᵀ dropped": ("kalman", "add_row(left, k, -R[k, j], gain, j)", "pass"),
     "invariant shear dropped": ("kalman", "if i != k:", "if False:"),
     "attitude term of the prior dropped": ("mean_velocity", "cross(reported, turned)", "ZERO"),
     "slow errors never decay": ("slow_errors", "f.x[i + 1] *= kept", "pass"),

@@ -46,15 +46,21 @@ def sees_heading(measurement: Measurement, row: int, state: State, residual: Arr
     return not np.isclose(turned @ turned, residual @ residual, rtol=1e-6, atol=1e-12)
 
 
-def move_origin(core: np.ndarray, axes: np.ndarray, jacobian: Array, residual: Array, noise: Array) -> None:
-    """Put the position where the measurement says along `axes`, and forget what was known of it."""
+def move_origin(core: np.ndarray, axes: np.ndarray, jacobian: Array, residual: Array, noise: Array) -> Array:
+    """Put the position where the measurement says along `axes`, and forget what was known of it.
+
+    Returns how far it moved.
+    """
     update_covariance(core)
     columns = memory.D_POSITION + np.flatnonzero(axes)
     solver = np.linalg.pinv(jacobian[:, columns])
-    core["x"][0, columns + 1] += solver @ residual
+    shift = np.zeros(3)
+    shift[axes] = solver @ residual
+    core["x"][0, columns + 1] += shift[axes]
     P = core["P"][0]
     P[columns, :] = P[:, columns] = 0.0
     P[columns, columns] = 1e6 * np.trace(solver @ noise @ solver.T)
+    return shift
 
 
 def split_by_heading(single: Hypothesis) -> list[Hypothesis]:
@@ -65,10 +71,10 @@ def split_by_heading(single: Hypothesis) -> list[Hypothesis]:
         x, P = core["x"][0], core["P"][0]
         x[:] = _turned_vector(x, angle)
         turn, yaw_error = np.eye(len(P)), np.zeros(len(P))
-        for block in (memory.D_ATTITUDE, *_WORLD_VECTORS):
+        for block in (memory.D_ATTITUDE, *_WORLD_VECTORS, memory.D_RECENT):
             rows = slice(block, block + 3)
             turn[rows, rows] = Rotation.from_rotvec(angle * UP).as_matrix()
-            yaw_error[rows] = np.cross(UP, x[1:][rows]) if block in _WORLD_VECTORS else UP
+            yaw_error[rows] = np.cross(UP, x[1:][rows]) if block != memory.D_ATTITUDE else UP
         core["slow_basis"][0] = _turned_basis(core["slow_basis"][0], turn[:3, :3])
         P[:] = turn @ P @ turn.T + _HEADING_SIGMA**2 * np.outer(yaw_error, yaw_error)
         copies.append(Hypothesis(core, {name: gate.copy() for name, gate in single.gates.items()}))

@@ -57,6 +57,13 @@ def checked_covariance(name: str, value: ArrayLike, *shape: int | None, definite
     return cov
 
 
+def require_type(name: str, value: object, kind: type, hint: str = "") -> None:
+    if not isinstance(value, kind):
+        raise TypeError(
+            f"{name} is a {type(value).__name__}; expected a fusion.{kind.__name__}. {hint}".strip()
+        )
+
+
 def to_wxyz(name: str, attitude: Rotation | ArrayLike, *count: int) -> Array:
     """The quaternions of `count` rotations. Bare arrays are refused, since their order is a guess."""
     if not isinstance(attitude, Rotation):

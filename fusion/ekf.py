@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked
+from fusion.arrays import checked, require_type
+from fusion.batch import filter_log, schedule
 from fusion.kernels import advance, memory
-from fusion.measurements.base import Measurement, UpdateResult
-from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
+from fusion.measurements.base import Measurement, UpdateResult, check_measurement
+from fusion.measurements.mean_velocity import PriorStream, VelocityPrior, packed
 from fusion.noise import GRAVITY, ImuNoise, PriorErrors
+from fusion.plausibility import check_rate, check_recording, check_units
 from fusion.priors import running
 from fusion.recording import Recording
-from fusion.startup import check_start, from_initial, new_core
+from fusion.startup import from_initial, new_core, start_at
 from fusion.state import ERROR_SIZE, State
 from fusion.trajectory import Trajectory
 from fusion.updating import Updater, nis_threshold, result_of
@@ -52,10 +54,15 @@ class EKF:
             raise ValueError(f"gate is {gate}; expected a probability such as 0.999, not a χ² value.")
         if not recover_after >= 0:
             raise ValueError(f"recover_after is {recover_after}; expected seconds, zero or more.")
+        noise = ImuNoise.preset(noise) if isinstance(noise, str) else noise
+        require_type("noise", noise, ImuNoise, "A preset's name will do too.")
+        if initial is not None:
+            require_type("initial", initial, State)
+        require_type("prior_errors", prior_errors or PriorErrors(), PriorErrors)
         self._prior, self._initial, self._gate = prior, initial, gate
         self._fresh_core = new_core(
             initial,
-            ImuNoise.preset(noise) if isinstance(noise, str) else noise,
+            noise,
             None if prior is None else prior_errors or PriorErrors(),
             float(checked("gravity", gravity)),
         )
@@ -86,16 +93,11 @@ class EKF:
         if self._stream is not None:
             self._unheard.append(sample)
             if status == advance.TICKED:
-                block, self._unheard = np.array(self._unheard), []
-                columns = block[:, 0].copy(), block[:, 1:4].copy(), block[:, 4:].copy()
-                if intervals := running.push(self._stream, *columns):
-                    packed = _packed(intervals)
-                    for copy in self._live.copies:
-                        advance.take_intervals(copy.core, *packed)
+                self._consult(self._stream)
 
     def update(self, measurement: Measurement) -> UpdateResult:
         """Fuse a measurement at its own time, up to 3 s back. For a series, the last sample's result."""
-        _check_measurement(measurement)
+        check_measurement(measurement)
         if len(measurement) == 0:
             raise ValueError(f"{measurement!r} is empty; expected at least one sample.")
         if not self._started and self._initial is None:
@@ -112,42 +114,16 @@ class EKF:
 
         Each row is what a live filter knew at that sample. The live filter is left untouched.
         """
-        recording = from_initial(recording, self._initial)
-        running.check_rate(recording, LOWEST_RATE, "the filter")
-        if self._initial is None:
-            running.check_units(recording, self._fresh_core["gravity"][0])
-        events = _schedule(
-            recording.t, [measurements] if isinstance(measurements, Measurement) else measurements
-        )
-        intervals = _packed(None if self._prior is None else running.run_prior(self._prior, recording))
+        check_recording(recording)
+        recording, gravity = from_initial(recording, self._initial), self._fresh_core["gravity"][0]
+        check_rate(recording, LOWEST_RATE, "the filter")
         updater = self._fresh_updater()
         if self._initial is None:
-            updater.copies[0].core["t"] = recording.t[0]
-
-        n = len(recording)
-        samples = recording.t, recording.gyro, recording.accel
-        outputs = np.empty((n, 4)), np.empty((n, 3)), np.empty((n, 3)), np.empty((n, 3, 3))
-        done = interval = 0
-        for stop, measurement, row in [*events, (n, None, 0)]:
-            for copy in reversed(updater.copies):  # the leader writes last
-                following = advance.take_log(copy.core, samples, done, stop, intervals, interval, outputs)
-            if following == advance.REFUSED:
-                recording.check()
-                raise ValueError("a sample is too large to integrate; check its units.")
-            done, interval = stop, following
-            if measurement is not None:
-                updater.update(measurement, row)
-                advance.put_row(updater.copies[0].core, stop - 1, outputs)
-        attitude, velocity, position, cov = outputs
-        return Trajectory.from_arrays(
-            recording.t,
-            position,
-            velocity,
-            attitude,
-            cov,
-            origin_ns=recording.origin_ns,
-            anchored=updater.anchored,
-        )
+            check_units(recording, gravity)
+        start_at(updater.copies[0].core, self._initial, recording.t[0], recording.accel[0])
+        events = schedule(recording.t, measurements)
+        intervals = None if self._prior is None else running.run_prior(self._prior, recording, gravity)
+        return filter_log(updater, recording, events, intervals)
 
     @property
     def state(self) -> State:
@@ -166,6 +142,19 @@ class EKF:
         f = self._live.copies[0].core[0]
         return None if f["prior_outcome"] < 0 else result_of(int(f["prior_outcome"]), float(f["prior_nis"]))
 
+    def _consult(self, stream: PriorStream) -> None:
+        block, self._unheard = np.array(self._unheard), []
+        try:
+            intervals = running.push(stream, block[:, 0].copy(), block[:, 1:4].copy(), block[:, 4:].copy())
+        except ValueError as error:
+            raise ValueError(
+                f"the sample was taken, but the prior failed and is skipped this once: {error}"
+            ) from error
+        if intervals:
+            arrays = packed(intervals)
+            for copy in self._live.copies:
+                advance.take_intervals(copy.core, *arrays)
+
     def _fresh_updater(self) -> Updater:
         return Updater(self._fresh_core.copy(), self._gate, own_frame=self._initial is None)
 
@@ -173,10 +162,7 @@ class EKF:
         t = sample[0]
         if not math.isfinite(t + sum(reading * reading for reading in sample[1:])):
             raise self._refusal(t, sample[1:4], sample[4:])
-        if self._initial is None:
-            self._live.copies[0].core["t"] = t
-        else:
-            check_start(self._initial, np.array([t]))
+        start_at(self._live.copies[0].core, self._initial, t, np.array(sample[4:]))
         self._started = True
 
     def _refusal(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> ValueError:
@@ -186,41 +172,8 @@ class EKF:
             return error
         if self._started and t < self.state.t:
             return ValueError(f"time runs backwards: t = {t} follows {self.state.t}. Feed samples in order.")
-        return ValueError(f"the sample {gyro}, {accel} is too large to integrate; check its units.")
-
-
-def _check_measurement(measurement: object) -> None:
-    if not isinstance(measurement, Measurement):
-        raise TypeError(
-            f"got a {type(measurement).__name__}; expected a fusion.Measurement, "
-            "such as fusion.Position(t, xyz, sigma=2.0)."
-        )
-
-
-def _packed(intervals: MeanVelocity | None) -> tuple[Array, Array, Array, Array]:
-    """Intervals as the kernels take them, with the symmetric root of each covariance."""
-    if intervals is None:
-        return np.empty(0), np.empty(0), np.empty((0, 3)), np.empty((0, 3, 3))
-    variances, axes = np.linalg.eigh(intervals.cov)
-    root = (axes * np.sqrt(np.abs(variances))[:, None]) @ axes.swapaxes(1, 2)
-    return intervals.start, intervals.end, intervals.velocity, root
-
-
-def _schedule(t: Array, measurements: Iterable[Measurement]) -> list[tuple[int, Measurement | None, int]]:
-    """Each sample of each measurement, in time order, with the number of IMU samples to take before it."""
-    series = list(measurements)
-    events: list[tuple[float, int, int, int]] = []
-    for index, measurement in enumerate(series):
-        _check_measurement(measurement)
-        rows = np.flatnonzero(
-            (measurement.t >= t[0] - memory.LOOK_AHEAD) & (measurement.t <= t[-1] + memory.LOOK_AHEAD)
-        )
-        if len(measurement) and not len(rows):
-            raise ValueError(
-                f"{measurement.name} runs from {measurement.t[0]} to {measurement.t[-1]} s, but the IMU "
-                f"from {t[0]} to {t[-1]} s. Put both on one clock."
+        if self._live.copies[0].core["long_gaps"][0] >= advance.MOST_LONG_GAPS:
+            return ValueError(
+                f"t = {t} is yet another long gap after {self.state.t}; expected seconds, at 10 Hz or more."
             )
-        times = measurement.t[rows]
-        stops = np.minimum(np.searchsorted(t, times) + 1, len(t))
-        events += zip(times.tolist(), [index] * len(rows), rows.tolist(), stops.tolist(), strict=True)
-    return [(stop, series[index], row) for _, index, row, stop in sorted(events)]
+        return ValueError(f"the sample {gyro}, {accel} is too large to integrate; check its units.")

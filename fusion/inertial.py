@@ -6,6 +6,7 @@ from fusion.arrays import Array
 from fusion.kernels import strapdown as kernels
 from fusion.kernels.memory import LEVELLING_TIME
 from fusion.noise import GRAVITY
+from fusion.plausibility import check_recording
 from fusion.recording import Recording
 from fusion.startup import from_initial
 from fusion.state import State
@@ -18,6 +19,7 @@ def strapdown(recording: Recording, initial: State | None = None, *, gravity: fl
     The biases of `initial` are subtracted, and samples before its time are skipped. Without it the
     sensor starts at rest at the origin, levelled by its first second.
     """
+    check_recording(recording)
     if initial is None:
         initial = State(recording.t[0])
         first_second = recording.between(end=initial.t + LEVELLING_TIME)

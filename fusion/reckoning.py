@@ -3,6 +3,7 @@
 import numpy as np
 
 from fusion.arrays import from_wxyz
+from fusion.kernels.memory import LONGEST_COAST
 from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
 from fusion.priors.frontend import Attitudes, FrontEnd, device_attitudes, interpolated
 from fusion.priors.network import NetworkPrior
@@ -48,10 +49,12 @@ def sum_velocities(
     velocity = from_wxyz(interpolated(attitudes, intervals.end)).apply(intervals.velocity)
     middle = 0.5 * (intervals.start + intervals.end)
     edges = np.concatenate([t[:1], 0.5 * (middle[1:] + middle[:-1]), t[-1:]])
-    corners = np.vstack([np.zeros(3), np.cumsum(velocity * np.diff(edges)[:, None], axis=0)])
+    reach = 0.5 * LONGEST_COAST
+    held = np.column_stack([np.maximum(edges[:-1], middle - reach), np.minimum(edges[1:], middle + reach)])
+    reached = np.vstack([np.zeros(3), np.cumsum(velocity * np.diff(held), axis=0)])
     return Trajectory.from_arrays(
         t,
-        np.column_stack([np.interp(t, edges, axis) for axis in corners.T]),
+        np.column_stack([np.interp(t, held.ravel(), axis.repeat(2)[1:-1]) for axis in reached.T]),
         velocity[np.searchsorted(edges[1:-1], t)],
         interpolated(attitudes, t),
         origin_ns=recording.origin_ns,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusion.arrays import Array
+from fusion.arrays import Array, require_type
 from fusion.kernels import memory
 from fusion.noise import ImuNoise, PriorErrors
 from fusion.recording import Recording
@@ -48,7 +48,8 @@ def new_core(
             f["noise_power"][BLOCKS["velocity"]] += prior_errors.slip**2
         f["slow_sigma"] = [1.0, 1.0, 1.0, prior_errors.scale, prior_errors.direction]
         f["slow_time"] = [prior_errors.correlation_time] * 3 + [prior_errors.slow_time] * 2
-        f["P"][ERROR_SIZE:, ERROR_SIZE:] = np.diag(f["slow_sigma"] ** 2)
+        slow = slice(ERROR_SIZE, ERROR_SIZE + memory.SLOW_SIZE)
+        f["P"][slow, slow] = np.diag(f["slow_sigma"] ** 2)
     return core
 
 
@@ -56,13 +57,27 @@ def from_initial(recording: Recording, initial: State | None) -> Recording:
     """The part of `recording` that follows `initial`."""
     if initial is None:
         return recording
-    check_start(initial, recording.t)
+    require_type("initial", initial, State)
+    _check_clock(initial, recording.t[0], recording.t[-1])
     return recording if initial.t <= recording.t[0] else recording.between(start=initial.t)
 
 
-def check_start(initial: State, t: Array) -> None:
-    if not t[0] - memory.LONG_GAP <= initial.t <= t[-1]:
+def start_at(core: np.ndarray, initial: State | None, t: float, accel: Array) -> None:
+    """Get ready for a first sample at `t`."""
+    if initial is None:
+        core["t"] = t
+        return
+    _check_clock(initial, t, t)
+    if not initial.has_attitude and core["gravity"][0] and accel[2] < np.hypot(*accel[:2]):
         raise ValueError(
-            f"the initial state is at t = {initial.t}, but the samples run from {t[0]} to {t[-1]}. "
+            f"the initial state has no attitude, which means z up, but accel is {accel}. "
+            "Give it one, or leave `initial` out and the filter will level itself."
+        )
+
+
+def _check_clock(initial: State, first: float, last: float) -> None:
+    if not first - memory.LONG_GAP <= initial.t <= last:
+        raise ValueError(
+            f"the initial state is at t = {initial.t}, but the samples run from {first} to {last}. "
             "Put both on one clock."
         )

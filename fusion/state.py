@@ -27,6 +27,8 @@ class State:
     `covariance` is 15×15, in the order of `BLOCKS`; `cov("position")` reads it by name.
     """
 
+    has_attitude = True  # false where it was left out, and so is the identity
+
     def __init__(
         self,
         t: float = 0.0,
@@ -38,6 +40,7 @@ class State:
         covariance: ArrayLike | None = None,
     ) -> None:
         self.t = float(checked("t", t))
+        self.has_attitude = attitude is not None
         self._vector = np.concatenate(
             [
                 (1.0, 0.0, 0.0, 0.0) if attitude is None else to_wxyz("attitude", attitude),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from collections import Counter
 from functools import cached_property
 from os import PathLike
 
@@ -20,6 +22,8 @@ class Trajectory:
 
     `waypoints` marks sparse, horizontal truth, whose path between rows is unknown.
     `anchored` marks an estimate that global aiding has tied to the world's frame: it is scored unaligned.
+    `oriented` marks one that has at least the world's heading. After a filter's run, `outcomes` counts
+    what became of each sensor's measurements, by `UpdateResult.reason`.
     """
 
     def __init__(
@@ -46,7 +50,9 @@ class Trajectory:
         self.position_cov = None if position_cov is None else checked("position_cov", position_cov, n, 3, 3)
         self.origin_ns = int(origin_ns)
         self.waypoints = waypoints
-        self.anchored = anchored
+        self.anchored = self.oriented = anchored
+        self.origin_moves: list[tuple[float, Array]] = []  # when, and by how much
+        self.outcomes: dict[str, Counter[str]] = {}
 
     @classmethod
     def from_arrays(
@@ -58,10 +64,9 @@ class Trajectory:
         position_cov: Array | None = None,
         *,
         origin_ns: int = 0,
-        anchored: bool = False,
     ) -> Trajectory:
         """Wrap an estimator's own arrays, unchecked: checking would cost as much as integrating."""
-        trajectory = cls(t[:1], position[:1], origin_ns=origin_ns, anchored=anchored)
+        trajectory = cls(t[:1], position[:1], origin_ns=origin_ns)
         trajectory.t, trajectory.position, trajectory.velocity = t, position, velocity
         trajectory.attitude_wxyz, trajectory.position_cov = attitude_wxyz, position_cov
         return trajectory
@@ -81,10 +86,30 @@ class Trajectory:
             waypoints=self.waypoints,
             anchored=self.anchored,
         )
+        part.oriented, part.origin_moves = self.oriented, self.origin_moves
         for name in ("velocity", "attitude_wxyz", "position_cov"):
             if (values := getattr(self, name)) is not None:
                 setattr(part, name, values[rows])
         return part
+
+    def in_one_frame(self) -> Trajectory:
+        """With the rows before a first fix shifted to where that fix put the origin.
+
+        A run's rows are causal, so those still start from zero. Saving, plotting and scoring all call this.
+        """
+        joined = copy.copy(self)
+        joined.origin_moves = []
+        for t, shift in self.origin_moves:
+            if rows := int(np.searchsorted(self.t, t)):
+                joined.position = joined.position.copy()
+                joined.position[:rows] += shift
+                if joined.position_cov is not None and rows < len(self):
+                    # They are no surer than the fix, and may have come from any direction.
+                    away = np.sum((joined.position[:rows] - joined.position[rows])[:, :2] ** 2, axis=1)
+                    across = np.diag([1.0, 1.0, 0.0]) * shift[:2].any()
+                    joined.position_cov = joined.position_cov.copy()
+                    joined.position_cov[:rows] += joined.position_cov[rows] + away[:, None, None] * across
+        return joined
 
     def state(self, row: int) -> State:
         """One row as a `State`, to start an estimator from."""
@@ -111,7 +136,7 @@ class Trajectory:
         """Write `.tum` (or `.txt`), or `.csv` with velocity and covariance."""
         from fusion.io.poses import write_trajectory
 
-        write_trajectory(self, path)
+        write_trajectory(self.in_one_frame(), path)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> Trajectory:

@@ -32,7 +32,8 @@ class Updater:
 
     def __init__(self, core: np.ndarray, gate: float, own_frame: bool) -> None:
         self.copies = [Hypothesis(core)]
-        self.anchored = False
+        self.anchored = self.oriented = False
+        self.origin_moves: list[tuple[float, Array]] = []
         self._gate = gate
         self._own_frame = own_frame
         self._loose_axes = np.full(3, own_frame)
@@ -67,21 +68,21 @@ class Updater:
         if isinstance(measurement, MeanVelocity):
             return False
         pinned = anchoring.pinned_axes(jacobian)
-        moved = False
-        if not self.anchored:
+        self.anchored |= bool(pinned[:2].any())
+        split = False
+        if not self.oriented:
             state, _ = _state_at(self.copies[0].core, float(measurement.t[row]))
-            self.anchored = bool(pinned[:2].any()) or anchoring.sees_heading(
-                measurement, row, state, residual
-            )
-            if moved := self.anchored and self._own_frame:
+            self.oriented = self.anchored or anchoring.sees_heading(measurement, row, state, residual)
+            if split := self.oriented and self._own_frame:
                 self.copies = anchoring.split_by_heading(self.copies[0])
         axes = pinned & self._loose_axes
         if axes.any():
             self._loose_axes &= ~axes
-            for copy in self.copies:
+            for copy in reversed(self.copies):  # the leader's shift is the one to keep
                 residual, jacobian, _ = _linearize(copy.core, measurement, row)
-                anchoring.move_origin(copy.core, axes, jacobian, residual, measurement.cov[row])
-        return moved or bool(axes.any())
+                shift = anchoring.move_origin(copy.core, axes, jacobian, residual, measurement.cov[row])
+            self.origin_moves.append((float(self.copies[0].core["t"][0]), shift))
+        return split or bool(axes.any())
 
 
 def _state_at(core: np.ndarray, t: float) -> tuple[State, Array]:

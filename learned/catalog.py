@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Sequence
 from importlib import import_module
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from learned.extras import require_torch
@@ -43,6 +45,14 @@ def build(name: str, **options: Any) -> Network:
     known = inspect.signature(family).parameters
     if unknown := options.keys() - known:
         raise ValueError(f"{name} has no option {min(unknown)!r}; it has {', '.join(known)}.")
+    for option, value in options.items():
+        usual = known[option].default
+        if _kind(value) != _kind(usual):
+            raise ValueError(f"{option} is {value!r}; expected something like {usual!r}.")
     network: Network = family(**preset | options)
     network.architecture, network.options = name, options
     return network
+
+
+def _kind(value: object) -> tuple[bool, ...]:
+    return tuple(isinstance(value, kind) for kind in (str, Real, Sequence))

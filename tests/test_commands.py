@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import fusion
+import learned
 import sim
 from fusion.cli import main
 from tests.datasets import write_ronin
@@ -61,6 +62,29 @@ def test_run_uses_the_fixes_in_a_file_and_says_so(walk, capsys):
         assert main(["run", "walk.h5", *switch]) == 0
         assert ("beacons" in capsys.readouterr().out) == aided
         assert (fusion.Trajectory.load("results/walk/trajectory.tum").position[-1, 2] > 900) == aided
+
+
+def test_run_does_not_take_a_car_for_a_walker(capsys):
+    assert main(["simulate", "car.h5", "--motion", "drive", "--fixes", "2"]) == 0
+    assert main(["run", "car.h5"]) == 0
+    assert "fusing the IMU with Position\nPosition: 61 accepted" in capsys.readouterr().out
+    assert json.loads(Path("results/car/run.json").read_text())["scores"]["fused"]["ate"] < 3
+    assert main(["run", "car.h5", "--imu-only"]) == 1
+    assert "--prior" in capsys.readouterr().err
+
+
+def test_train_keeps_every_setting(walk):
+    for name in "ab":
+        walk.between(0, 6).save(f"data/{name}.h5")
+    command = "train data -a lstm --steps 1 --set batch_seconds=8 --set tempo=0 --option standardize=False"
+    assert main(command.split()) == 0
+    info = learned.load("runs/lstm").info
+    recipe = info["provenance"]["recipe"]
+    assert (recipe["batch_seconds"], recipe["augmentation"]["tempo"], info["options"]["standardize"]) == (
+        8,
+        0,
+        False,
+    )
 
 
 def test_evaluate_prints_each_test_set(walk, capsys):
@@ -130,6 +154,7 @@ def test_simulate_many():
         ("evaluate . --split val", "no recordings in a val split"),
         ("train .", "need both"),
         ("train . --set rate=3", "a recipe has no 'rate'"),
+        ("train . --set segment=null", "segment is None"),
         ("compare . --networks vgg", "no network 'vgg'"),
         ("compare .", "test split"),
     ],

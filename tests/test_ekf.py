@@ -84,6 +84,37 @@ def test_rates_that_are_too_low_are_refused(pedestrian):
         fusion.EKF().run(fusion.Recording(np.arange(100) * 5.0, np.zeros((100, 3)), np.tile(UP, (100, 1))))
 
 
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda t: np.float32(t + 1.7e9), "float32"),
+        (np.floor, "share each stamp"),
+        (lambda t: t / 1000, "2e\\+05 Hz"),
+    ],
+)
+def test_spoiled_stamps_are_refused(walk, spoil, message):
+    with pytest.raises(ValueError, match=message):
+        fusion.EKF().run(replace(walk, t=spoil(walk.t)))
+
+
+def test_a_live_filter_refuses_milliseconds(walk):
+    with pytest.raises(ValueError, match="expected seconds"):
+        feed(fusion.EKF(), replace(walk, t=1000 * walk.t))
+
+
+def test_an_initial_state_without_attitude_must_not_hide_an_upturned_sensor():
+    upturned = sim.record(sim.Rest(Rotation.from_rotvec([3, 0, 0])), 1)
+    for use in (fusion.EKF.run, feed):
+        with pytest.raises(ValueError, match="level itself"):
+            use(fusion.EKF(initial=fusion.State(position=(1, 2, 3))), upturned)
+
+
+def test_the_track_stays_smooth_on_a_long_walk(pedestrian):
+    recording = sim.walk(1200, rate=50)
+    jumps = np.linalg.norm(np.diff(fusion.EKF(pedestrian).run(recording).position, axis=0), axis=1)
+    assert jumps.max() < 0.5
+
+
 def test_wrong_units_are_refused(walk, pedestrian):
     with pytest.raises(ValueError, match="not in g"):
         fusion.EKF().run(replace(walk, accel=walk.accel / fusion.GRAVITY))
@@ -101,7 +132,7 @@ def test_ready_after_a_second_with_a_covariance_to_match(walk):
     assert fusion.EKF(initial=fusion.State()).ready
 
 
-@pytest.mark.parametrize("length", [0.3, 2, 6])
+@pytest.mark.parametrize("length", [0.2, 0.4, 2, 6])
 def test_a_gap_is_ridden_out_with_a_wider_covariance(walk, pedestrian, length):
     broken = rows_of(walk, (walk.t < 14) | (walk.t > 14 + length))
     whole, found = (fusion.EKF(pedestrian).run(one) for one in (walk, broken))
@@ -117,9 +148,12 @@ def test_the_device_may_be_turned_over_during_a_long_gap(walk, pedestrian):
     assert tilt_error(ekf.state, after.truth.state(-1)) < np.radians(2)
 
 
-def test_a_gap_of_years_costs_no_time_or_memory(walk, pedestrian):
+def test_a_pause_of_years_costs_no_time_memory_or_distance(walk, pedestrian):
     late = replace(walk, t=walk.t + 1e8 * (walk.t > 20))
-    assert np.isfinite(fusion.EKF(pedestrian).run(late).position_cov).all()
+    fused = fusion.EKF(pedestrian).run(late)
+    assert np.isfinite(fused.position_cov).all()
+    for found in (fused, fusion.dead_reckon(late, pedestrian)):
+        assert np.abs(found.position).max() < 60
 
 
 def test_epoch_stamps_and_repeated_stamps_change_little(walk, pedestrian):
@@ -181,6 +215,8 @@ def test_the_state_that_is_handed_out_is_a_copy(walk):
     [
         ({"gate": 11.3}, "probability"),
         ({"noise": "military"}, "choose from phone"),
+        ({"noise": 0.1}, "ImuNoise"),
+        ({"initial": [0, 0, 0]}, "State"),
         ({"recover_after": -1}, "seconds"),
         ({"gravity": np.nan}, "gravity"),
         ({"prior": "pedestrian"}, "learned.load"),

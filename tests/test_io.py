@@ -160,6 +160,16 @@ def test_a_bad_ronin_info_file_is_named(tmp_path, short, info, message):
         fusion.read(folder)
 
 
+def test_ronin_is_read_despite_holes_in_what_is_not_needed(tmp_path, short):
+    folder = write_ronin(tmp_path / "a", short, imu_end_gyro_bias=None)
+    with h5py.File(folder / "data.hdf5", "a") as file:
+        file["synced/magnet"] = np.full((len(short), 3), np.nan)
+        file["synced/acce"][5] = file["pose/tango_pos"][700] = np.nan
+    with pytest.warns(UserWarning, match="magnetometer"):
+        found = fusion.read(folder)
+    assert (found.mag, len(found), len(found.truth)) == (None, 901, 900)
+
+
 def test_ronin_is_split_by_its_lists_and_not_by_its_zips(tmp_path, short):
     for folder in ("seen_zip/a001_1", "seen_zip/a001_2", "train_zip/a002_1", "train_zip/a003_1"):
         write_ronin(tmp_path / folder, short)

@@ -78,6 +78,34 @@ def test_world_velocity_reveals_the_heading(walk, pedestrian):
     assert (found.attitude[-1] * (turn * truth.attitude[-1]).inv()).magnitude() < np.radians(10)
 
 
+def test_velocity_alone_gives_no_origin_so_the_scorer_still_moves_the_start(walk, pedestrian):
+    truth = walk.truth
+    found = fusion.EKF(pedestrian).run(walk, [fusion.Velocity(truth.t[::100], truth.velocity[::100], 0.1)])
+    assert (found.oriented, found.anchored) == (True, False)
+    assert fusion.evaluate(found, fusion.Trajectory(truth.t, truth.position + 100)).ate < 1.5
+
+
+def test_rows_before_a_late_first_fix_are_scored_and_saved_in_its_frame(tmp_path, walk, pedestrian):
+    far = fusion.Trajectory(walk.t, walk.truth.position + np.array([5e5, 4e6, 300]))
+    found = fusion.EKF(pedestrian).run(walk, [fusion.Position(far.t[650::200], far.position[650::200], 0.5)])
+    assert found.outcomes == {"Position": {"accepted": 37}}
+    assert np.abs(found.position[:650]).max() < 5  # what a live filter knew
+    scores = fusion.evaluate(found, far)
+    assert scores.ate < 1
+    assert scores.coverage > 0.9
+    found.save(tmp_path / "walk.tum")
+    np.testing.assert_allclose(
+        fusion.Trajectory.load(tmp_path / "walk.tum").position, far.position, atol=4, rtol=0
+    )
+
+
+def test_a_measurement_does_not_follow_the_callers_buffer():
+    buffer = np.ones(3)
+    fix = fusion.Position(0, buffer, 1)
+    buffer[:] = 9
+    assert fix.value.tolist() == [[1, 1, 1]]
+
+
 def test_height_and_zero_velocity_do_not_claim_a_heading():
     t = np.arange(1.0, 5)
     aiding = [Height(t, np.full(4, 120.0), 0.1), fusion.Velocity(t, np.zeros((4, 3)), 0.01)]

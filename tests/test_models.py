@@ -169,6 +169,8 @@ def test_unknown_names_list_the_known():
         learned.build("lightnet")
     with pytest.raises(ValueError, match="smoothing"):
         learned.build("resnet", smooth=1)
+    with pytest.raises(ValueError, match="something like False"):
+        learned.build("resnet", standardize="no")
 
 
 class ReferenceLSTM(nn.Module):

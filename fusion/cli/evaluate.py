@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-import learned
 from fusion.cli import scoring_options
 from fusion.evaluation.metrics import Scores, summarize
 from fusion.evaluation.modes import score_modes, three_modes
@@ -25,7 +24,7 @@ def main(args: argparse.Namespace) -> None:
     entries = [entry for folder in args.folders for entry in scoring_split(find(folder), args.split)]
     if not entries:
         raise ValueError(f"there are no recordings in a {args.split} split.")
-    prior = learned.load(args.prior)
+    prior = scoring_options.prior(args)
     results: dict[tuple[str, str], list[Scores]] = {}
     for entry in tqdm(entries, unit="recording", leave=False, disable=None):
         recording = entry.read()

@@ -2,12 +2,14 @@
 
 import argparse
 
+import learned
 from fusion.evaluation.metrics import CONVENTIONS
+from fusion.measurements.mean_velocity import VelocityPrior
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--prior", default="pedestrian", help="a shipped name or a path (default: pedestrian)")
+    add("--prior", help="a shipped name, a path, or none (default: pedestrian)")
     add("--noise", default="phone", help="the IMU's grade: phone (default), consumer, industrial or tactical")
     add(
         "--device-attitude",
@@ -15,6 +17,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="network only: use the device's attitude, as the papers do",
     )
     add_convention(parser)
+
+
+def prior(args: argparse.Namespace) -> VelocityPrior | None:
+    return None if args.prior == "none" else learned.load(args.prior or "pedestrian")
 
 
 def add_convention(parser: argparse.ArgumentParser) -> None:

@@ -15,8 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--out", type=Path, help="the run's folder (default: runs/ARCHITECTURE)")
     add("-a", "--architecture", choices=learned.architectures(), default="equivariant", metavar="NAME",
         help="one of %(choices)s (default: %(default)s)")  # fmt: skip
-    add("--option", nargs="+", type=training_options.setting, default=[], metavar="NAME=VALUE",
-        help="an option of the architecture: smoothing=1")  # fmt: skip
+    add("--option", nargs="+", action="extend", type=training_options.setting, default=[],
+        metavar="NAME=VALUE", help="an option of the architecture: smoothing=1")  # fmt: skip
     add("--seed", type=int, default=0)
     add("--compile", action="store_true", help="use torch.compile, which pays off in a long GPU run")
     add("--cache", type=Path, help="where the prepared data goes (default: in the run's folder)")

@@ -17,13 +17,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="folders of recordings with truth; a test split is never trained on",
     )
-    add("--val", nargs="+", type=Path, default=[], metavar="FOLDER", help="more folders, never trained on")
+    add(
+        "--val",
+        nargs="+",
+        action="extend",
+        type=Path,
+        default=[],
+        metavar="FOLDER",
+        help="more folders, never trained on",
+    )
     add("--recipe", choices=RECIPES, default="fast", help="ours, or the papers' (default: fast)")
     add("--minutes", type=float, help="time budget for a network")
     add("--steps", type=int, help="step budget for a network")
     add(
         "--set",
         nargs="+",
+        action="extend",
         type=setting,
         default=[],
         metavar="NAME=VALUE",
@@ -39,7 +48,7 @@ def setting(text: str) -> tuple[str, Any]:
     if not equals:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
     try:
-        return name, json.loads(value)
+        return name, json.loads(value.lower())
     except ValueError:
         return name, value
 
@@ -50,7 +59,8 @@ def recipe(args: argparse.Namespace, architecture: str) -> Recipe:
     for name, value in args.set:
         if name not in fields or name == "augmentation":
             raise ValueError(f"a recipe has no {name!r}; it has {', '.join(fields)}.")
-        if isinstance(value, str) != isinstance(fields[name], str):
+        kind: Any = str if isinstance(fields[name], str) else int | float
+        if not isinstance(value, kind):
             raise ValueError(f"{name} is {value!r}; expected something like {fields[name]!r}.")
         if name in vars(chosen):
             chosen = replace(chosen, **{name: value})

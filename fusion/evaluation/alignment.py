@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, to_wxyz
+from fusion.arrays import Array, require_type, to_wxyz
 from fusion.trajectory import Trajectory
 
 HEADING_TIME = 2.0  # s
@@ -13,6 +13,7 @@ _END_SLACK = 0.05  # s that truth may reach past either end of the estimate
 def required(truth: Trajectory | None) -> Trajectory:
     if truth is None:
         raise ValueError("there is no truth to score against.")
+    require_type("truth", truth, Trajectory, "Pass recording.truth.")
     return truth
 
 
@@ -46,6 +47,8 @@ def start_transform(
     """The turn and then the shift that give the estimate truth's start heading and position."""
     if estimate.anchored:
         return Rotation.identity(), np.zeros(3)
+    if estimate.oriented:
+        return Rotation.identity(), truth.position[0] - estimate.position_at(truth.t[:1])[0]
     if fit_seconds:
         early = truth.t[: max(np.searchsorted(truth.t, truth.t[0] + fit_seconds, side="right"), 2)]
         true, estimated = (one.position_at(early) @ np.array([1, 1j, 0]) for one in (truth, estimate))
@@ -69,6 +72,7 @@ def align(estimate: Trajectory, truth: Trajectory | None, *, fit_seconds: float 
 
     `fit_seconds` instead fits the track to that much of truth's, as the papers do for PDR and IONet.
     """
+    estimate = estimate.in_one_frame()
     turn, shift = start_transform(estimate, overlapping_truth(estimate, truth), fit_seconds)
     R = turn.as_matrix()
     aligned = Trajectory(

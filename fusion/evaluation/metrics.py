@@ -45,7 +45,7 @@ def evaluate(
     """
     if convention not in CONVENTIONS:
         raise ValueError(f"convention is {convention!r}; expected one of {', '.join(CONVENTIONS)}.")
-    truth = overlapping_truth(estimate, truth)
+    truth, estimate = overlapping_truth(estimate, truth), estimate.in_one_frame()
     turn, shift = start_transform(estimate, truth) if align else (Rotation.identity(), np.zeros(3))
     t, unit = truth.t, CONVENTIONS[convention]
     R = turn.as_matrix()[:2, :2]

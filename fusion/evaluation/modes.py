@@ -18,13 +18,15 @@ STANDS_STILL, STRAPDOWN, NETWORK, FUSED = "stands still", "strapdown", "network 
 
 def three_modes(
     recording: Recording,
-    prior: VelocityPrior,
+    prior: VelocityPrior | None,
     measurements: Iterable[Measurement] = (),
     *,
     noise: ImuNoise | str = "phone",
     device_attitude: bool = False,
 ) -> dict[str, Trajectory]:
     """Strapdown, network only and fused, with the network run once. Only the filter gets `measurements`."""
+    if prior is None:
+        return {STRAPDOWN: strapdown(recording), FUSED: EKF(noise=noise).run(recording, measurements)}
     intervals = run_prior(prior, recording)
     if device_attitude:
         reckoned = dead_reckon(recording, prior, device_attitude=True)

@@ -41,6 +41,7 @@ def plot(
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6.5, 6), layout="constrained")
+    trajectories = {name: one.in_one_frame() for name, one in trajectories.items()}
     tracks = {name: thinned(one) for name, one in trajectories.items()}
     for name, one in trajectories.items() if truth else ():
         turn, shift = start_transform(one, overlapping_truth(one, truth))

@@ -1,6 +1,7 @@
 """RoNIN sequence folders: `data.hdf5` and `info.json`, with or without truth."""
 
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -30,39 +31,64 @@ def read_sequence(folder: Path, best_attitude: bool = False) -> Recording:
     truth's attitude is the device's own, turned to the heading that the two shared in the first row.
     `best_attitude` is RoNIN's rule for training data: it picks the attitude by its error at the end.
     """
-    info: dict[str, Any] = json.loads((folder / "info.json").read_bytes())
+    info = json.loads((folder / "info.json").read_bytes())
+    if not isinstance(info, dict):
+        raise ValueError(f"info.json holds a {type(info).__name__}; expected named settings.")
+    info = {name: value for name, value in info.items() if value is not None}
 
-    def setting(name: str, default: float) -> Array:
-        return checked(f"info.json's {name}", info.get(name, [default] * 3), 3)
+    def setting(name: str, *default: float) -> Array:
+        return checked(f"info.json's {name}", info.get(name, default), len(default))
 
     with h5py.File(folder / "data.hdf5", "r") as file:
         t = dataset(file, "synced/time")
-        gyro = dataset(file, "synced/gyro_uncalib") - setting("imu_init_gyro_bias", 0)
-        accel = setting("imu_acce_scale", 1) * (dataset(file, "synced/acce") - setting("imu_acce_bias", 0))
-        mag = dataset(file, "synced/magnet") if "synced/magnet" in file else None
-        attitude = from_wxyz(dataset(file, "synced/game_rv"))
-        if best_attitude:
-            attitude = _best_attitude(file, info, attitude, Recording(t, gyro, accel))
-        truth = None
-        if "pose/tango_pos" in file:
-            if "start_calibration" not in info:
-                raise ValueError("info.json lacks start_calibration, which ties truth to the phone's axes.")
-            start = from_wxyz(dataset(file, "pose/tango_ori")[0]) * from_wxyz(info["start_calibration"])
-            attitude = start * attitude[0].inv() * attitude
-            truth = Trajectory(t, dataset(file, "pose/tango_pos"), attitude=attitude)
+        first = int(checked("info.json's start_frame", info.get("start_frame", 0)))
+        if not 0 <= first < len(t):
+            raise ValueError(f"info.json's start_frame is {first}, but the sequence has {len(t)} rows.")
+        gyro = dataset(file, "synced/gyro_uncalib") - setting("imu_init_gyro_bias", 0, 0, 0)
+        accel = setting("imu_acce_scale", 1, 1, 1) * (
+            dataset(file, "synced/acce") - setting("imu_acce_bias", 0, 0, 0)
+        )
+        mag = dataset(file, "synced/magnet")[first:] if "synced/magnet" in file else None
+        if mag is not None and not np.isfinite(mag).all():
+            warnings.warn(f"{folder.name}: the magnetometer has holes, and is left out.", stacklevel=2)
+            mag = None
+        attitude = truth = None
+        if "synced/game_rv" in file or "pose/tango_pos" in file:
+            attitude = from_wxyz(dataset(file, "synced/game_rv"))
+            if best_attitude:
+                attitude = _best_attitude(file, info, attitude, t, gyro)
+            if "pose/tango_pos" in file:
+                if "start_calibration" not in info:
+                    raise ValueError(
+                        "info.json lacks start_calibration, which ties truth to the phone's axes."
+                    )
+                start = from_wxyz(dataset(file, "pose/tango_ori")[0]) * from_wxyz(
+                    setting("start_calibration", 1, 0, 0, 0)
+                )
+                attitude = start * attitude[0].inv() * attitude
+                position = dataset(file, "pose/tango_pos")
+                tracked = first + np.flatnonzero(np.isfinite(position[first:]).all(axis=1))
+                truth = Trajectory(t[tracked], position[tracked], attitude=attitude[tracked])
+            attitude = attitude[first:]
     labels = {"source": "ronin", "platform": "pedestrian", "subject": folder.name.split("_")[0]}
-    whole = Recording(t, gyro, accel, mag, attitude, truth, info=labels | {"truth_attitude": "derived"})
-    first = int(info.get("start_frame", 0))
-    if not 0 <= first < len(t):
-        raise ValueError(f"info.json's start_frame is {first}, but the sequence has {len(t)} rows.")
-    return whole.between(start=t[first])
+    return Recording(
+        t[first:],
+        gyro[first:],
+        accel[first:],
+        mag,
+        attitude,
+        truth,
+        info=labels | {"truth_attitude": "derived"},
+    )
 
 
-def _best_attitude(file: h5py.File, info: dict[str, Any], device: Rotation, imu: Recording) -> Rotation:
+def _best_attitude(
+    file: h5py.File, info: dict[str, Any], device: Rotation, t: Array, gyro: Array
+) -> Rotation:
     errors = {"device": info.get("grv_ori_error", 0.0), "gyro": info.get("gyro_integration_error", np.inf)}
     if "pose/ekf_ori" in file:
         errors["ekf"] = info.get("ekf_ori_error", np.inf)
     best = "device" if errors["device"] < _TRUSTED_ATTITUDE_ERROR else min(errors, key=errors.__getitem__)
     if best == "gyro":
-        return strapdown(imu, State(imu.t[0], attitude=device[0])).attitude
+        return strapdown(Recording(t, gyro, np.zeros_like(gyro)), State(t[0], attitude=device[0])).attitude
     return from_wxyz(dataset(file, "pose/ekf_ori")) if best == "ekf" else device

@@ -20,6 +20,7 @@ from fusion.kernels.memory import (
     D_VELOCITY,
     LEVELLING_TIME,
     LONG_GAP,
+    LONGEST_COAST,
     TICKS_PER_SECOND,
     Core,
 )
@@ -36,6 +37,7 @@ from fusion.kernels.rotations import (
     put_vector,
     put_vector_row,
     rotate,
+    scaled,
     vector_at,
     vector_row,
 )
@@ -43,6 +45,7 @@ from fusion.kernels.strapdown import Sample, navigation_of, put_navigation, step
 
 REFUSED, TAKEN, TICKED = -1, 0, 1
 
+MOST_LONG_GAPS = 10  # in a row; more means that the stamps are not seconds
 SHORTEST_GAP = 0.05  # s; shorter steps are stamp jitter at any rate
 UNSEEN_RATE, UNSEEN_ACCEL = 0.3, 1.5  # rad/s and m/s²: the motion that a gap may hide
 LEVELLING_TILT, LEVELLED_TILT = 0.3, 0.1  # rad, standard deviations
@@ -68,17 +71,18 @@ def _restart_clock(f: Core, t: float) -> None:
 def _cross_gap(f: Core, dt: float) -> None:
     """Widen the covariance by the motion that went unseen."""
     propagate(f)
+    not_coasted = scaled(max(dt - LONGEST_COAST, 0.0), navigation_of(f.x)[1])
     speed = min(UNSEEN_ACCEL * dt, 3.0)
     for i in range(3):
         f.P[D_ATTITUDE + i, D_ATTITUDE + i] += min(UNSEEN_RATE * dt, 1.0) ** 2
         f.P[D_VELOCITY + i, D_VELOCITY + i] += speed**2
-        f.P[D_POSITION + i, D_POSITION + i] += (0.5 * speed * dt) ** 2
+        f.P[D_POSITION + i, D_POSITION + i] += (0.5 * speed * dt) ** 2 + dot(not_coasted, not_coasted)
 
 
 @helper
 def _unusual_step(f: Core, t: float, old: Sample, new: Sample, gap: bool) -> bool:
     """The first sample, a gap, or levelling. Returns whether the step coasted."""
-    dt, before = t - f.t, navigation_of(f.x)
+    dt, before = min(t - f.t, LONGEST_COAST), navigation_of(f.x)
     coasted = f.levelling or dt > LONG_GAP
     if coasted:
         after = coast(before, old, new, dt)
@@ -88,7 +92,7 @@ def _unusual_step(f: Core, t: float, old: Sample, new: Sample, gap: bool) -> boo
         accumulate(f.span, before, after, dt, f.gravity)
     f.span_time += dt
     if gap:
-        _cross_gap(f, dt)
+        _cross_gap(f, t - f.t)
     if f.samples == 0 or dt > LONG_GAP:
         f.levelling = coasted
         _restart_clock(f, t)
@@ -118,6 +122,9 @@ def _take(f: Core, t: float, gyro: Vector, accel: Vector) -> int:
     dt = t - f.t
     if not (dt >= 0.0 and math.isfinite(dt + dot(gyro, gyro) + dot(accel, accel))):
         return REFUSED
+    if dt > LONG_GAP and f.long_gaps >= MOST_LONG_GAPS:
+        return REFUSED
+    f.long_gaps = f.long_gaps + 1 if dt > LONG_GAP else 0
     new = unbiased(f.x, gyro, accel)
     old = recalled(f, f.samples - 1) if f.samples else new
     gap = dt > min(max(SHORTEST_GAP, 3.0 * f.typical_step), LONG_GAP)

@@ -1,5 +1,7 @@
 """The error transition across a stretch of samples, and the covariance step that uses it."""
 
+import math
+
 import numpy as np
 
 from fusion.kernels.jit import helper, inline
@@ -9,8 +11,10 @@ from fusion.kernels.memory import (
     D_ATTITUDE,
     D_GYRO_BIAS,
     D_POSITION,
+    D_RECENT,
     D_VELOCITY,
     FULL_SIZE,
+    RECENT_TIME,
     SPAN_FORCE,
     SPAN_LEVER,
     SPAN_ROWS,
@@ -92,24 +96,35 @@ def transition(span: Buffer, duration: float) -> Buffer:
 
 
 @helper
-def _transform_rows(P: Buffer, change: Buffer) -> None:
+def _transform_rows(P: Buffer, change: Buffer, kept: float) -> None:
     # Position draws on velocity and velocity on attitude, so this order needs no copy.
     for i in range(8, -1, -1):
+        recent = i >= D_POSITION and kept > 0.0
         for k in range(BASE_SIZE):
             weight = change[i, k]
             if weight != 0.0:
-                for j in range(FULL_SIZE):
-                    P[i, j] += weight * P[k, j]
+                add_row(P, i, weight, P, k)
+                if recent:
+                    add_row(P, D_RECENT + i - D_POSITION, weight, P, k)
+    for i in range(D_RECENT, D_RECENT + 3):
+        for j in range(FULL_SIZE):
+            P[i, j] *= kept
+
+
+@inline
+def add_row(target: Buffer, i: int, weight: float, source: Buffer, k: int) -> None:
+    for j in range(FULL_SIZE):
+        target[i, j] += weight * source[k, j]
 
 
 @helper
-def transform(P: Buffer, change: Buffer) -> None:
-    """P ← Φ·P·Φᵀ, for Φ − I from `transition`."""
-    _transform_rows(P, change)
-    for i in range(9):
-        for j in range(i + 1, FULL_SIZE):
+def transform(P: Buffer, change: Buffer, kept: float) -> None:
+    """P ← Φ·P·Φᵀ, for Φ − I from `transition`. `kept` is the share of the recent error that stays recent."""
+    _transform_rows(P, change, kept)
+    for i in range(FULL_SIZE):
+        for j in range(i):
             P[i, j], P[j, i] = P[j, i], P[i, j]
-    _transform_rows(P, change)
+    _transform_rows(P, change, kept)
     for i in range(9):
         for j in range(i + 1, FULL_SIZE):
             P[j, i] = P[i, j]
@@ -127,9 +142,10 @@ def _add_noise(f: Core, P: Buffer, duration: float) -> None:
 @helper
 def carry_forward(f: Core, P: Buffer) -> None:
     """Carry `P` across the filter's open span."""
+    kept = math.exp(-f.span_time / RECENT_TIME) if f.has_prior else 0.0
     # Half of the noise on either side of the transition is the trapezoid rule for its integral.
     _add_noise(f, P, 0.5 * f.span_time)
-    transform(P, transition(f.span, f.span_time))
+    transform(P, transition(f.span, f.span_time), kept)
     _add_noise(f, P, 0.5 * f.span_time)
 
 

@@ -9,7 +9,6 @@ from fusion.kernels.memory import (
     BASE_SIZE,
     HISTORY_ROWS,
     HISTORY_TIME,
-    LONG_GAP,
     LOOK_AHEAD,
     SPAN_ROWS,
     TOO_NEW,
@@ -18,6 +17,8 @@ from fusion.kernels.memory import (
 )
 from fusion.kernels.rotations import Buffer, Vector, add, add_scaled, blend, compose, exp, scaled
 from fusion.kernels.strapdown import Navigation, Sample, navigation_of, put_navigation, step, unbiased
+
+_LONGEST_TURN = 0.5  # s
 
 
 @inline
@@ -42,7 +43,7 @@ def recalled(f: Core, index: int) -> Sample:
 def coast(navigation: Navigation, old: Sample, new: Sample, dt: float) -> Navigation:
     """A step at constant velocity. The rates at the ends of a long gap say little of its middle."""
     q, v, p = navigation
-    turning_time = min(max(dt, -LONG_GAP), LONG_GAP)
+    turning_time = min(max(dt, -_LONGEST_TURN), _LONGEST_TURN)
     return compose(q, exp(scaled(0.5 * turning_time, add(old[0], new[0])))), v, add_scaled(p, dt, v)
 
 

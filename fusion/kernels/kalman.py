@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fusion.kernels.covariance import propagate
+from fusion.kernels.covariance import add_row, propagate
 from fusion.kernels.jit import helper, kernel
 from fusion.kernels.memory import (
     ACCEPTED,
@@ -12,6 +12,7 @@ from fusion.kernels.memory import (
     D_ATTITUDE,
     D_GYRO_BIAS,
     D_POSITION,
+    D_RECENT,
     D_VELOCITY,
     D_WANDER,
     FULL_SIZE,
@@ -30,8 +31,7 @@ def _times_covariance(H: Buffer, P: Buffer) -> Buffer:
     for i in range(len(H)):
         for k in range(H.shape[1]):
             if H[i, k] != 0.0:
-                for j in range(FULL_SIZE):
-                    product[i, j] += H[i, k] * P[k, j]
+                add_row(product, i, H[i, k], P, k)
     return product
 
 
@@ -56,22 +56,16 @@ def _innovation(P: Buffer, H: Buffer, residual: Buffer, R: Buffer) -> tuple[Buff
             L[i, j] = entry / L[j, j] if j < i else math.sqrt(entry)
         for j in range(i):
             white[0, i] -= L[i, j] * white[0, j]
-            _add_row(gain, i, -L[i, j], gain, j)
+            add_row(gain, i, -L[i, j], gain, j)
         white[0, i] /= L[i, i]
         _divide_row(gain, i, L[i, i])
         nis += white[0, i] ** 2
         log_det += 2.0 * math.log(L[i, i])
     for i in range(m - 1, -1, -1):
         for j in range(i + 1, m):
-            _add_row(gain, i, -L[j, i], gain, j)
+            add_row(gain, i, -L[j, i], gain, j)
         _divide_row(gain, i, L[i, i])
     return HP, gain, nis, log_det
-
-
-@helper
-def _add_row(target: Buffer, i: int, weight: float, source: Buffer, k: int) -> None:
-    for j in range(FULL_SIZE):
-        target[i, j] += weight * source[k, j]
 
 
 @helper
@@ -86,14 +80,14 @@ def _shrink(P: Buffer, H: Buffer, R: Buffer, HP: Buffer, gain: Buffer) -> None:
     m = len(H)
     for i in range(FULL_SIZE):
         for k in range(m):
-            _add_row(P, i, -HP[k, i], gain, k)
+            add_row(P, i, -HP[k, i], gain, k)
     left = _times_covariance(H, P)
     for k in range(m):
         for j in range(m):
-            _add_row(left, k, -R[k, j], gain, j)
+            add_row(left, k, -R[k, j], gain, j)
     for i in range(FULL_SIZE):
         for k in range(m):
-            _add_row(P, i, -gain[k, i], left, k)
+            add_row(P, i, -gain[k, i], left, k)
 
 
 @helper
@@ -105,9 +99,9 @@ def _inject(f: Core, error: Buffer) -> None:
     """
     x, P = f.x, f.P
     x[0], x[1], x[2], x[3] = compose(exp(vector_at(error, D_ATTITUDE)), (x[0], x[1], x[2], x[3]))
-    for i in range(3, FULL_SIZE):
+    for i in range(3, D_RECENT):
         x[i + 1] += error[i]
-    for block in (D_VELOCITY, D_POSITION, D_WANDER):
+    for block in (D_VELOCITY, D_POSITION, D_WANDER, D_RECENT):
         for k in range(3):
             shear = cross(AXES[k], vector_at(error, block))
             for i in range(3):
@@ -144,12 +138,12 @@ def _widen(P: Buffer, H: Buffer, residual: Buffer) -> None:
 
 @helper
 def correct(
-    f: Core, H: Buffer, residual: Buffer, R: Buffer, threshold: float, gate: Buffer, patience: float
+    f: Core, H: Buffer, residual: Buffer, R: Buffer, threshold: float, gate: Buffer, own: bool
 ) -> tuple[int, float, float]:
     """Update, unless the NIS is over `threshold`. Returns the outcome, the NIS and log det S.
 
-    `gate` holds the sensor's count of outliers in a row, and the time of the first. A sensor that
-    has been rejected for `patience` seconds is believed again.
+    `gate` holds the sensor's count of outliers in a row, and the time of the first. `own` marks what
+    comes from the IMU itself: a prior, or rest.
     """
     outcome = ACCEPTED
     HP, gain, nis, log_det = _innovation(f.P, H, residual, R)
@@ -157,16 +151,23 @@ def correct(
         if gate[0] == 0.0:
             gate[1] = f.t
         gate[0] += 1.0
-        patient = gate[0] <= OUTLIERS_BEFORE_RECOVERY or f.t - gate[1] < patience
+        # Without the prior nothing holds the velocity, so it is not kept waiting.
+        patient = gate[0] <= OUTLIERS_BEFORE_RECOVERY or (not own and f.t - gate[1] < f.recover_after)
         if patient or not math.isfinite(nis):
             return OUTLIER, nis, log_det
         outcome = RECOVERED
         _widen(f.P, H, residual)
         HP, gain, _, _ = _innovation(f.P, H, residual, R)
     gate[0] = 0.0
+    if own:
+        # News of the gyro's bias would bend the whole past track, and after some minutes each update would
+        # throw the position by metres. So only the recent part is corrected. Joseph's form allows any gain.
+        for k in range(len(H)):
+            for j in range(3):
+                gain[k, D_POSITION + j] = gain[k, D_RECENT + j]
     error = np.zeros((1, FULL_SIZE))
     for k in range(len(H)):
-        _add_row(error, 0, residual[k], gain, k)
+        add_row(error, 0, residual[k], gain, k)
     _shrink(f.P, H, R, HP, gain)
     _inject(f, error[0])
     return outcome, nis, log_det
@@ -185,4 +186,4 @@ def update(
             present[i, j] = H[i, j]
             for k in range(9):
                 present[i, j] += H[i, k] * change[k, j]
-    return correct(f, present, residual, R, threshold, gate, f.recover_after)
+    return correct(f, present, residual, R, threshold, gate, False)

@@ -70,7 +70,8 @@ def fuse_prior(f: Core, start: Buffer, end: Buffer, velocity: Buffer, root: Buff
                 for j in range(3):
                     for k in range(3):
                         R[i, j] += white * root[row, i, k] * root[row, j, k]
-            # Nothing else holds the velocity, so a prior is believed again after the fewest outliers.
-            f.prior_outcome, f.prior_nis, _ = correct(f, H, residual, R, f.prior_threshold, f.prior_gate, 0.0)
+            f.prior_outcome, f.prior_nis, _ = correct(
+                f, H, residual, R, f.prior_threshold, f.prior_gate, True
+            )
         row += 1
     return row

@@ -10,11 +10,14 @@ Core = Any  # a record of dtype CORE, as numba sees it
 # holds a quaternion, so there every later block lies one place further on.
 D_ATTITUDE, D_VELOCITY, D_POSITION, D_GYRO_BIAS, D_ACCEL_BIAS = 0, 3, 6, 9, 12
 D_WANDER, D_SCALE, D_DIRECTION = 15, 18, 19
-BASE_SIZE, FULL_SIZE = 15, 20
+D_RECENT = 20  # the part of the position error that arose lately; it has a covariance but no value
+BASE_SIZE, SLOW_SIZE, FULL_SIZE = 15, 5, 24  # one spare, since a multiple of four vectorises better
 
 TICKS_PER_SECOND = 10  # how often the covariance is propagated and the prior is asked
 LEVELLING_TIME = 1.0  # s
-LONG_GAP = 0.5  # s; interpolating across a longer gap is worse than coasting
+LONG_GAP = 0.25  # s; interpolating across a longer gap is worse than coasting
+LONGEST_COAST = 6.0  # s; a longer gap is more likely a pause than more of the same motion
+RECENT_TIME = 10.0  # s
 HISTORY_TIME = 3.0  # s; how far back a measurement may reach
 HISTORY_ROWS = 4096  # a power of two that holds HISTORY_TIME at 1 kHz
 LOOK_AHEAD = 0.25  # s; how far past the newest sample a measurement may lie
@@ -29,6 +32,7 @@ CORE = np.dtype(
         ("t", "f8"),
         ("samples", "i8"),
         ("typical_step", "f8"),
+        ("long_gaps", "i8"),  # in a row
         ("tick_origin", "f8"),
         ("next_tick", "f8"),
         ("levelling", "?"),
@@ -42,9 +46,9 @@ CORE = np.dtype(
         ("has_prior", "?"),
         ("white_share", "f8"),
         ("independent", "?"),
-        ("slow_basis", "f8", (FULL_SIZE - BASE_SIZE, 3)),  # the offset per unit of each slow error
-        ("slow_sigma", "f8", FULL_SIZE - BASE_SIZE),
-        ("slow_time", "f8", FULL_SIZE - BASE_SIZE),
+        ("slow_basis", "f8", (SLOW_SIZE, 3)),  # the offset per unit of each slow error
+        ("slow_sigma", "f8", SLOW_SIZE),
+        ("slow_time", "f8", SLOW_SIZE),
         ("recover_after", "f8"),
         ("prior_threshold", "f8"),
         ("prior_gate", "f8", 2),

@@ -11,13 +11,15 @@ from fusion.kernels.history import recalled
 from fusion.kernels.jit import helper
 from fusion.kernels.kalman import correct
 from fusion.kernels.memory import D_GYRO_BIAS, FULL_SIZE, HISTORY_ROWS, Core
-from fusion.kernels.rotations import ZERO, add, dot, scaled, vector_at
+from fusion.kernels.rotations import ZERO, add, add_scaled, dot, scaled, vector_at
 from fusion.kernels.strapdown import GYRO_BIAS, VELOCITY
 
 _REST_TIME = 1.0  # s
+_BLOCKS = 10
 _REST_SPEED = 0.1  # m/s
-_REST_TREMOR = 0.02  # rad/s, root mean square about the mean
+_REST_TREMOR = 0.003  # rad/s, root mean square: a table passes, and a hand does not
 _LARGEST_BIAS = 0.05  # rad/s; a steadier rate than this is a turntable
+_DISTRUST = 2.0  # whatever trembles may also turn slowly, which no number of samples averages away
 _SMALLEST_SIGMA = 3e-4  # rad/s
 
 
@@ -31,16 +33,22 @@ def watch_for_rest(f: Core) -> None:
         return
     count = min(f.samples - f.moved_sample, HISTORY_ROWS)
     f.moved_at, f.moved_sample = f.t, f.samples
-    total, squares = ZERO, 0.0
-    for index in range(f.samples - count, f.samples):
-        rate = recalled(f, index)[0]
+    # The spread of short means, since the gyro's own white noise is no sign of motion.
+    total, squares, blocks = ZERO, 0.0, min(_BLOCKS, count)
+    for block in range(blocks):
+        first, stop = (
+            f.samples - count + block * count // blocks,
+            f.samples - count + (block + 1) * count // blocks,
+        )
+        rate = ZERO
+        for index in range(first, stop):
+            rate = add_scaled(rate, 1.0 / (stop - first), recalled(f, index)[0])
         total, squares = add(total, rate), squares + dot(rate, rate)
-    mean = scaled(1.0 / count, total)
-    tremor, raw = squares / count - dot(mean, mean), add(mean, vector_at(f.x, GYRO_BIAS))
+    mean = scaled(1.0 / blocks, total)
+    tremor, raw = squares / blocks - dot(mean, mean), add(mean, vector_at(f.x, GYRO_BIAS))
     if tremor > _REST_TREMOR**2 or dot(raw, raw) > _LARGEST_BIAS**2:
         return
     H, R, residual = np.zeros((3, FULL_SIZE)), np.zeros((3, 3)), np.zeros(3)
     for i in range(3):
-        # A trembling hand also turns slowly, which no number of samples averages away.
-        H[i, D_GYRO_BIAS + i], R[i, i], residual[i] = 1.0, tremor + _SMALLEST_SIGMA**2, mean[i]
-    correct(f, H, residual, R, math.inf, np.zeros(2), 0.0)
+        H[i, D_GYRO_BIAS + i], R[i, i], residual[i] = 1.0, _DISTRUST**2 * tremor + _SMALLEST_SIGMA**2, mean[i]
+    correct(f, H, residual, R, math.inf, np.zeros(2), True)

@@ -16,6 +16,7 @@ from fusion.kernels.memory import (
     D_VELOCITY,
     D_WANDER,
     FULL_SIZE,
+    SLOW_SIZE,
     Core,
 )
 from fusion.kernels.rotations import (
@@ -50,7 +51,7 @@ def _times(symmetric: Buffer, v: Vector) -> Vector:
 def offset(f: Core) -> tuple[Vector, Buffer]:
     """The offset o, and its Jacobian, transposed. The basis is tied to the sensor, so it turns with it."""
     o, jacobian = ZERO, np.zeros((FULL_SIZE, 3))
-    for k in range(BASE_SIZE, FULL_SIZE):
+    for k in range(BASE_SIZE, BASE_SIZE + SLOW_SIZE):
         o = add_scaled(o, f.x[k + 1], vector_row(f.slow_basis, k - BASE_SIZE))
         put_vector_row(jacobian, k, vector_row(f.slow_basis, k - BASE_SIZE))
     for k in range(3):
@@ -84,7 +85,7 @@ def advance_slow_errors(f: Core, elapsed: float, root: Buffer) -> None:
     So it is velocity plus offset that follows the accelerometer, unless the prior is independent.
     """
     _shift_velocity(f, 1.0)
-    for i in range(BASE_SIZE, FULL_SIZE):
+    for i in range(BASE_SIZE, BASE_SIZE + SLOW_SIZE):
         kept = math.exp(-elapsed / f.slow_time[i - BASE_SIZE])
         f.x[i + 1] *= kept
         for j in range(FULL_SIZE):

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked, checked_covariance, checked_times
+from fusion.arrays import Array, checked, checked_covariance, checked_times, require_type
 from fusion.state import BLOCKS, ERROR_SIZE, State, block_slice
 
 _Self = TypeVar("_Self", bound="Measurement")
@@ -57,6 +57,7 @@ class Measurement(ABC):
             self.t = checked_times("t", t)
             columns = np.asarray(value)[:, None] if np.ndim(value) == 1 else value
             self.value = checked("value", columns, len(self.t), None)
+        self.t, self.value = self.t.copy(), self.value.copy()  # drivers reuse their buffers
         count, size = self.value.shape
         if sigma is not None and cov is None:
             noise = _sigma_to_cov(sigma, count, size)
@@ -118,6 +119,12 @@ class Measurement(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, {len(self)} samples)"
+
+
+def check_measurement(measurement: object) -> None:
+    require_type(
+        "the measurement", measurement, Measurement, "For example: fusion.Position(t, xyz, sigma=2.0)."
+    )
 
 
 def _sigma_to_cov(sigma: ArrayLike, count: int, size: int) -> Array:

@@ -33,7 +33,7 @@ class MeanVelocity(Measurement):
         name: str | None = None,
     ) -> None:
         super().__init__(end, velocity, sigma, cov=cov, name=name)
-        self.start = checked("start", np.atleast_1d(start), len(self.t))
+        self.start = checked("start", np.array(start, ndmin=1), len(self.t))
         if self.value.shape[1] != 3:
             raise ValueError(f"velocity has {self.value.shape[1]} components; expected 3, in sensor axes.")
         if (empty := self.start >= self.t).any():
@@ -78,3 +78,12 @@ class VelocityPrior(Protocol):
     """Tells velocity from raw IMU samples. It holds no per-run state, so filters can share it."""
 
     def open(self) -> PriorStream: ...
+
+
+def packed(intervals: MeanVelocity | None) -> tuple[Array, Array, Array, Array]:
+    """Intervals as the kernels take them, with the symmetric root of each covariance."""
+    if intervals is None:
+        return np.empty(0), np.empty(0), np.empty((0, 3)), np.empty((0, 3, 3))
+    variances, axes = np.linalg.eigh(intervals.cov)
+    root = (axes * np.sqrt(np.abs(variances))[:, None]) @ axes.swapaxes(1, 2)
+    return intervals.start, intervals.end, intervals.velocity, root

@@ -36,10 +36,10 @@ class NetworkPrior(ABC):
     def __init__(self, *, rate: float, window: int, stride: int, frame: str, sigma: ArrayLike) -> None:
         if frame not in FRAMES:
             raise ValueError(f"frame is {frame!r}; expected one of {', '.join(FRAMES)}.")
-        if not (0 < rate <= 2000 and 0 < stride <= window <= LONGEST_INTERVAL * rate):
+        if not (0 < rate <= 2000 and 1 <= stride <= window <= LONGEST_INTERVAL * rate):
             raise ValueError(
                 f"rate, window and stride are {rate} Hz, {window} and {stride} samples; expected "
-                f"0 < stride ≤ window, a window of at most {LONGEST_INTERVAL} s, and at most 2000 Hz."
+                f"1 ≤ stride ≤ window, a window of at most {LONGEST_INTERVAL} s, and at most 2000 Hz."
             )
         self.rate, self.window, self.stride, self.frame = float(rate), int(window), int(stride), frame
         self.sigma = checked("sigma", np.full(3, sigma), 3)
@@ -125,6 +125,8 @@ class WindowPrior(NetworkPrior):
         sigma: ArrayLike = (0.25, 0.25, 0.2),
     ) -> None:
         super().__init__(rate=rate, window=window, stride=stride, frame=frame, sigma=sigma)
+        if hasattr(model, "state_dict"):
+            raise TypeError("a torch module takes tensors, not arrays; use learned.wrap(module).")
         self.model = model
 
     def new_regressor(self) -> Regressor:

@@ -2,50 +2,19 @@
 
 import numpy as np
 
-from fusion.arrays import Array
+from fusion.arrays import Array, require_type
 from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, VelocityPrior
 from fusion.noise import GRAVITY
+from fusion.plausibility import check_rate, check_recording, check_units
 from fusion.recording import Recording
 
 LOWEST_RATE = 40.0  # Hz; below it, the shape of a footstep is lost
-RATE_TOLERANCE = 0.9  # clocks run a little slow, and loggers drop samples
-_FASTEST_TURNING = 10.0  # rad/s, for half of a recording; a runner's hand reaches 4
 _BLOCK = 1 << 14  # samples a push, so that a prior's memory does not grow with the log
 
 
 def check_prior(prior: object) -> None:
-    if not isinstance(prior, VelocityPrior):
-        raise TypeError(
-            f"prior is a {type(prior).__name__}; expected a fusion.VelocityPrior. Get one from "
-            "learned.load(name), fusion.WindowPrior(callable) or learned.wrap(torch_module)."
-        )
-
-
-def check_rate(recording: Recording, lowest: float, needed_by: str) -> None:
-    if recording.rate < RATE_TOLERANCE * lowest:
-        recording.check()
-        raise ValueError(
-            f"the IMU rate is {recording.rate:.3g} Hz, and {needed_by} needs {lowest:g} Hz or more. "
-            "Log faster, or check that t is in seconds."
-        )
-
-
-def check_units(recording: Recording, gravity: float = GRAVITY) -> None:
-    """Refuse samples that are plainly in other units, since any track from them would be wrong."""
-    if recording.duration < 2.0:
-        return
-    rows = slice(None, None, len(recording) // 1000 + 1)
-    rate, force = (np.median(np.linalg.norm(one[rows], axis=1)) for one in (recording.gyro, recording.accel))
-    if gravity and not 0.5 * gravity < force < 4 * gravity:
-        raise ValueError(
-            f"accel typically measures {force:.3g}; expected about {gravity:.1f}. "
-            "Give it in m/s², not in g, and with gravity left in."
-        )
-    if rate > _FASTEST_TURNING:
-        raise ValueError(
-            f"gyro typically measures {rate:.3g}; expected under {_FASTEST_TURNING:g}. "
-            "Give it in rad/s, not deg/s."
-        )
+    hint = "Get one from learned.load(name), fusion.WindowPrior(callable) or learned.wrap(torch_module)."
+    require_type("prior", prior, VelocityPrior, hint)
 
 
 def push(stream: PriorStream, t: Array, gyro: Array, accel: Array) -> MeanVelocity | None:
@@ -59,12 +28,13 @@ def push(stream: PriorStream, t: Array, gyro: Array, accel: Array) -> MeanVeloci
     return intervals
 
 
-def run_prior(prior: VelocityPrior, recording: Recording) -> MeanVelocity | None:
+def run_prior(prior: VelocityPrior, recording: Recording, gravity: float = GRAVITY) -> MeanVelocity | None:
     """All that a prior says of a recording; None if that is too short for one interval."""
     check_prior(prior)
+    check_recording(recording)
     recording.check()
     check_rate(recording, LOWEST_RATE, "a prior")
-    check_units(recording)
+    check_units(recording, gravity)
     stream = prior.open()
     blocks = (slice(first, first + _BLOCK) for first in range(0, len(recording), _BLOCK))
     return MeanVelocity.join(

@@ -1,6 +1,7 @@
 """The device to train on, and the other processes that `torchrun` started."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -31,7 +32,7 @@ class Hardware:
         if self.device.type == "cuda":
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
-            native = self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+            native = torch.cpu._is_avx512_bf16_supported()
         return torch.autocast(self.device.type, torch.bfloat16, enabled=native)
 
     def quicker_layers(self) -> AbstractContextManager[object]:
@@ -59,10 +60,9 @@ class Hardware:
 @contextmanager
 def claim(device: str | None) -> Iterator[Hardware]:
     """CUDA when it is present, unless `device` says otherwise."""
-    try:
-        chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    except RuntimeError:
-        raise ValueError(f"device is {device!r}; expected cpu, cuda or cuda:N.") from None
+    if device is not None and not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+        raise ValueError(f"device is {device!r}; expected cpu, cuda or cuda:N.")
+    chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     if chosen.type == "cuda":
         if not torch.cuda.is_available():
             raise ValueError(

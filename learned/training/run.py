@@ -151,7 +151,7 @@ class _Run:
                     validation = trainer.validate()
                     if not math.isfinite(training + validation):
                         raise ValueError(
-                            f"the loss is {training} at step {state.step}. Lower the learning rate."
+                            f"the loss is not finite at step {state.step}. Lower the learning rate."
                         )
                     state.curve.append((state.step, state.seconds, training, validation))
                     bar.set_postfix_str(

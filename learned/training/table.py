@@ -14,8 +14,8 @@ from tqdm import tqdm
 from fusion.arrays import Array, from_wxyz
 from fusion.io.datasets import Entry, fingerprint
 from fusion.io.files import replacing
+from fusion.plausibility import check_units
 from fusion.priors.frontend import Attitudes, Cells, FrontEnd, device_attitudes
-from fusion.priors.running import check_units
 from fusion.recording import Recording
 from fusion.trajectory import LONGEST_TRUTH_STEP, Trajectory
 
@@ -79,13 +79,12 @@ def _key(sources: Sequence[Source], *settings: object) -> str:
         if isinstance(source, Entry):
             digest.update(fingerprint([source]).encode())
         else:
-            for array in (
-                source.t,
-                source.gyro,
-                source.accel,
-                *([source.truth.position] if source.truth else []),
-            ):
-                digest.update(array.data)
+            truth, device = source.truth, source.attitude
+            arrays = [source.t, source.gyro, source.accel, None if device is None else device.as_quat()]
+            arrays += [truth.t, truth.position, truth.attitude_wxyz] if truth else []
+            for array in arrays:
+                digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+            digest.update(repr((source.info.get("source"), truth and truth.waypoints)).encode())
     return digest.hexdigest()[:16]
 
 
