@@ -1,4 +1,4 @@
-"""Break the kernels on purpose, one way at a time, and see that the tests notice. Takes ten minutes."""
+"""Break the kernels on purpose, one way at a time, and see that the tests notice. Takes a few minutes."""
 
 import shutil
 import subprocess
