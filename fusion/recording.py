@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, field, replace
 from os import PathLike
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked, checked_times, to_wxyz
+from fusion.arrays import Array, checked, checked_times, require_type, to_wxyz
 from fusion.measurements.base import Measurement
 from fusion.trajectory import Trajectory
 
@@ -42,6 +43,7 @@ class Recording:
             gyro=checked("gyro", self.gyro, len(t), 3),
             accel=checked("accel", self.accel, len(t), 3),
             mag=None if self.mag is None else checked("mag", self.mag, len(t), 3),
+            truth=None if self.truth is None else _on_clock(self.truth, t, int(self.origin_ns)),
             measurements=tuple(self.measurements),
             origin_ns=int(self.origin_ns),
         )
@@ -95,3 +97,15 @@ class Recording:
     def __repr__(self) -> str:
         truth = "" if self.truth is None else ", with truth"
         return f"Recording({len(self)} samples over {self.duration:.1f} s at {self.rate:.0f} Hz{truth})"
+
+
+def _on_clock(truth: Trajectory, t: Array, origin_ns: int) -> Trajectory:
+    """Truth that names no origin, and already overlaps `t`, is taken to share the recording's."""
+    require_type("truth", truth, Trajectory)
+    if truth.origin_ns == origin_ns:
+        return truth
+    moved = copy.copy(truth)
+    if truth.origin_ns or truth.t[0] > t[-1] or truth.t[-1] < t[0]:
+        moved.t = truth.t + (truth.origin_ns - origin_ns) / 1e9
+    moved.origin_ns = origin_ns
+    return moved

@@ -56,6 +56,14 @@ def test_nanoseconds_survive_from_a_recording_to_a_trajectory_file(tmp_path, sho
     assert angle_between(back.attitude, trajectory.attitude).max() < 1e-8
 
 
+@pytest.mark.parametrize(("shift", "origin_ns"), [(0, 0), (1.7e9, 0), (-5, 1_700_000_005 * 10**9)])
+def test_truth_is_put_on_the_recordings_clock(short, shift, origin_ns):
+    truth = fusion.Trajectory(short.t + shift, short.truth.position, origin_ns=origin_ns)
+    found = replace(short, truth=truth, origin_ns=17 * 10**17).truth
+    np.testing.assert_allclose(found.t, short.t, atol=1e-6)
+    assert (found.origin_ns, truth.origin_ns) == (17 * 10**17, origin_ns)
+
+
 def test_csv_holds_velocity_covariance_and_negative_times(tmp_path, short):
     trajectory = fusion.EKF().run(replace(short, t=short.t - 0.5))
     trajectory.save(tmp_path / "walk.csv")

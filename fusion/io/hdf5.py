@@ -81,7 +81,7 @@ def write_recording(recording: Recording, path: str | PathLike[str]) -> None:
         if (truth := recording.truth) is not None:
             file.attrs["truth"] = "waypoints" if truth.waypoints else "dense"
             group = file.create_group("truth")
-            _write(group, t=truth.t + (truth.origin_ns - recording.origin_ns) / 1e9, position=truth.position)
+            _write(group, t=truth.t, position=truth.position)
             _write(group, velocity=truth.velocity, attitude_wxyz=truth.attitude_wxyz)
             _write(group, position_cov=truth.position_cov)
         for index, measurement in enumerate(recording.measurements):
