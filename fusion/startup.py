@@ -26,6 +26,7 @@ def new_core(
     f["x"][: len(start.vector)] = start.vector
     f["t"], f["levelling"], f["gravity"] = start.t, initial is None, gravity
     f["typical_step"], f["prior_end"], f["prior_outcome"] = 0.1, -np.inf, -1
+    f["prior_trusted_until"] = -np.inf
     densities = noise.gyro, noise.accel, 0.0, noise.gyro_bias_walk, noise.accel_bias_walk
     f["noise_power"] = np.repeat(densities, 3) ** 2
 

@@ -53,6 +53,15 @@ def test_a_prior_that_jumps_is_rejected_and_then_believed():
     assert ekf.state.velocity[0] == pytest.approx(3, abs=0.05)
 
 
+def test_a_clipping_accelerometer_does_not_lock_the_prior_out():
+    running = sim.record(sim.Pedestrian([sim.Leg(2), sim.Leg(60, 3.0, 6.0, running=True)], placement="swung"))
+    clipped = replace(running, accel=running.accel.clip(-11, 11))
+    gated, ungated = (
+        fusion.EKF(exact_prior(running.truth, 1.0), gate=gate).run(clipped) for gate in (0.999, 1)
+    )
+    assert np.linalg.norm(gated.position[-1] - ungated.position[-1]) < 3
+
+
 def test_any_callable_gets_level_windows_gyro_first_with_gravity():
     seen = []
 

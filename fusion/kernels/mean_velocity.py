@@ -5,7 +5,7 @@ import numpy as np
 from fusion.kernels.history import reach, rewind
 from fusion.kernels.jit import helper, kernel
 from fusion.kernels.kalman import correct
-from fusion.kernels.memory import ACCEPTED, BASE_SIZE, D_ATTITUDE, D_POSITION, FULL_SIZE, Core
+from fusion.kernels.memory import ACCEPTED, BASE_SIZE, D_ATTITUDE, D_POSITION, FULL_SIZE, RECOVERED, Core
 from fusion.kernels.rotations import (
     AXES,
     ZERO,
@@ -20,6 +20,8 @@ from fusion.kernels.rotations import (
     vector_row,
 )
 from fusion.kernels.slow_errors import advance_slow_errors, offset
+
+_TRUST_TIME = 30.0  # s
 
 
 @helper
@@ -70,8 +72,11 @@ def fuse_prior(f: Core, start: Buffer, end: Buffer, velocity: Buffer, root: Buff
                 for j in range(3):
                     for k in range(3):
                         R[i, j] += white * root[row, i, k] * root[row, j, k]
-            f.prior_outcome, f.prior_nis, _ = correct(
-                f, H, residual, R, f.prior_threshold, f.prior_gate, True
-            )
+            # Once a prior has had to recover, the IMU is the likelier culprit: it may be clipping.
+            trusted = f.t < f.prior_trusted_until
+            threshold = np.inf if trusted else f.prior_threshold
+            f.prior_outcome, f.prior_nis, _ = correct(f, H, residual, R, threshold, f.prior_gate, True)
+            if f.prior_outcome == RECOVERED or (trusted and f.prior_nis > f.prior_threshold):
+                f.prior_trusted_until = f.t + _TRUST_TIME
         row += 1
     return row

@@ -52,6 +52,7 @@ CORE = np.dtype(
         ("recover_after", "f8"),
         ("prior_threshold", "f8"),
         ("prior_gate", "f8", 2),
+        ("prior_trusted_until", "f8"),
         ("prior_end", "f8"),
         ("prior_outcome", "i8"),  # of its latest interval; negative before the first
         ("prior_nis", "f8"),

@@ -98,6 +98,7 @@ def _cost(results: Mapping[str, Result], costs: Mapping[str, Cost]) -> Figure:
             point = getattr(costs[name], measure), over_sets(result, "ate")
             axes.semilogx(*point, "osD"[i % 3], markersize=8, label=name)
         axes.set_xlabel(label)
+        axes.tick_params(which="minor", labelbottom=False)
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("ATE (m), geometric mean of the sets")
     _legend(figure)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from fusion.evaluation.alignment import align
@@ -74,7 +74,7 @@ def score_baselines(folder: Path, train: Sequence[Entry], protocol: Protocol) ->
 
         return estimate
 
-    return _scored(folder / "baselines.json", train, protocol, prepare)
+    return _scored(folder / "baselines.json", train, replace(protocol, stride=None), prepare)
 
 
 def _scored(
