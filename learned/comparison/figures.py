@@ -96,9 +96,8 @@ def _cost(results: Mapping[str, Result], costs: Mapping[str, Cost]) -> Figure:
     for axes, (measure, label) in zip(figure.subplots(1, 3, sharey=True), measures.items(), strict=True):
         for i, (name, result) in enumerate(results.items()):
             point = getattr(costs[name], measure), over_sets(result, "ate")
-            axes.semilogx(*point, "osD"[i % 3], markersize=8, label=name)
-        axes.set_xlabel(label)
-        axes.tick_params(which="minor", labelbottom=False)
+            axes.plot(*point, "osD"[i % 3], markersize=8, label=name)
+        axes.set(xlabel=label, xscale="linear" if measure == "latency" else "log")
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("ATE (m), geometric mean of the sets")
     _legend(figure)
