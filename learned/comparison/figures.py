@@ -99,6 +99,7 @@ def _cost(results: Mapping[str, Result], costs: Mapping[str, Cost]) -> Figure:
             axes.plot(*point, "osD"[i % 3], markersize=8, label=name)
         axes.set(xlabel=label, xscale="linear" if measure == "latency" else "log")
         axes.grid(alpha=0.3)
+    figure.axes[-1].locator_params(axis="x", nbins=5)
     figure.axes[0].set_ylabel("ATE (m), geometric mean of the sets")
     _legend(figure)
     return figure
