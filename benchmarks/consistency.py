@@ -158,6 +158,8 @@ def long_run(motion, hours, fix_sigma=None, with_prior=False, rate=50):
             )
         if i % (60 * rate) == 0:
             smallest = min(smallest, smallest_correlation_eigenvalue(ekf.state.covariance))
+            if np.linalg.norm(ekf.state.velocity) > 2 * np.linalg.norm(truth.velocity[i]) + 1:
+                raise ArithmeticError(f"the velocity has run away after {sample[0] / 3600:.1f} h")
     return smallest
 
 

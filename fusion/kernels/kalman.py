@@ -23,6 +23,8 @@ from fusion.kernels.memory import (
 from fusion.kernels.rotations import AXES, Buffer, compose, cross, exp, vector_at
 
 OUTLIERS_BEFORE_RECOVERY = 3
+_YAW = D_ATTITUDE + 2
+_LOST_HEADING = math.pi  # rad, standard deviation
 
 
 @helper
@@ -137,6 +139,19 @@ def _widen(P: Buffer, H: Buffer, residual: Buffer) -> None:
 
 
 @helper
+def _leave_heading(P: Buffer, gain: Buffer) -> None:
+    """Take the turn of the whole world out of the gain.
+
+    After hours without a heading, an update would turn it by radians, which no linear correction survives.
+    """
+    for k in range(len(gain)):
+        turn = gain[k, _YAW] / P[_YAW, _YAW]
+        for block in (D_ATTITUDE, D_VELOCITY, D_WANDER, D_RECENT):
+            for j in range(block, block + 3):
+                gain[k, j] -= turn * P[_YAW, j]
+
+
+@helper
 def correct(
     f: Core, H: Buffer, residual: Buffer, R: Buffer, threshold: float, gate: Buffer, own: bool
 ) -> tuple[int, float, float]:
@@ -160,6 +175,8 @@ def correct(
         HP, gain, _, _ = _innovation(f.P, H, residual, R)
     gate[0] = 0.0
     if own:
+        if f.P[_YAW, _YAW] > _LOST_HEADING**2:
+            _leave_heading(f.P, gain)
         # News of the gyro's bias would bend the whole past track, and after some minutes each update would
         # throw the position by metres. So only the recent part is corrected. Joseph's form allows any gain.
         for k in range(len(H)):
