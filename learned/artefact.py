@@ -1,10 +1,11 @@
 """Opening a prior's file: an ONNX graph, with our description of it as JSON in its metadata."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ FORMAT_VERSION = 1
 METADATA_KEY = "fusion_nav"
 LARGEST_FILE = 1 << 30  # bytes
 _WEIGHTS = Path(__file__).parent / "weights"
-_CHECKPOINT_SUFFIXES = (".pt", ".pth")
+RONIN_SUFFIXES = (".pt", ".pth")
 
 
 def shipped() -> list[str]:
@@ -30,6 +31,20 @@ def load(name: str | PathLike[str], *, stride: int | None = None, threads: int =
 
     `stride` sets how many samples lie between a window network's outputs. No file can run code.
     """
+    path = locate(name)
+    if path.suffix.lower() in RONIN_SUFFIXES:
+        require_torch()
+        from learned.ronin_checkpoint import import_network
+        from learned.wrapping import wrap
+
+        network = import_network(path)
+        network.spec = _with_stride(network.spec, stride)
+        return wrap(network)
+    return _load_onnx(path, stride, threads)
+
+
+def locate(name: str | PathLike[str]) -> Path:
+    """The file behind a shipped name, a run's folder or a path."""
     path = _WEIGHTS / f"{name}.onnx" if name in shipped() else Path(name)
     if path.is_dir():
         path = path / "prior.onnx"
@@ -39,15 +54,7 @@ def load(name: str | PathLike[str], *, stride: int | None = None, threads: int =
         )
     if path.stat().st_size > LARGEST_FILE:
         raise ValueError(f"{path} holds {path.stat().st_size} bytes; a prior may hold {LARGEST_FILE}.")
-    if path.suffix.lower() in _CHECKPOINT_SUFFIXES:
-        require_torch()
-        from learned.ronin_checkpoint import import_network
-        from learned.wrapping import wrap
-
-        network = import_network(path)
-        network.spec = _with_stride(network.spec, stride)
-        return wrap(network)
-    return _load_onnx(path, stride, threads)
+    return path
 
 
 def _with_stride(spec: Spec, stride: int | None) -> Spec:
@@ -68,7 +75,20 @@ def _load_onnx(path: Path, stride: int | None, threads: int) -> LearnedPrior:
         raise
     except Exception as error:  # onnxruntime's errors share no base class
         raise ValueError(f"{path} is not a prior, or is damaged: {error}") from None
-    metadata = session.get_modelmeta().custom_metadata_map
+    spec, info = described(path, session.get_modelmeta().custom_metadata_map)
+    names = [given.name for given in session.get_inputs()]
+    wanted = [output.name for output in session.get_outputs()]
+    state = [np.zeros(given.shape, np.float32) for given in session.get_inputs()[1:]]
+
+    def engine(inputs: Sequence[Features]) -> Sequence[Features]:
+        outputs: Sequence[Features] = session.run(wanted, dict(zip(names, inputs, strict=True)))
+        return outputs
+
+    return LearnedPrior(_with_stride(spec, stride), engine, state, info)
+
+
+def described(path: Path, metadata: Mapping[str, str]) -> tuple[Spec, dict[str, Any]]:
+    """How a file's network is fed, and the rest of its description."""
     if METADATA_KEY not in metadata:
         raise ValueError(
             f"{path} is an ONNX model, but does not say how to feed it. Run it through fusion.WindowPrior."
@@ -79,14 +99,4 @@ def _load_onnx(path: Path, stride: int | None, threads: int) -> LearnedPrior:
             f"{path} has format version {info['format_version']}. Upgrade fusion-nav to open it."
         )
     spec = info.pop("spec")
-    names = [given.name for given in session.get_inputs()]
-    wanted = [output.name for output in session.get_outputs()]
-    state = [np.zeros(given.shape, np.float32) for given in session.get_inputs()[1:]]
-
-    def engine(inputs: Sequence[Features]) -> Sequence[Features]:
-        outputs: Sequence[Features] = session.run(wanted, dict(zip(names, inputs, strict=True)))
-        return outputs
-
-    return LearnedPrior(
-        _with_stride(Spec(**spec | {"sigma": tuple(spec["sigma"])}), stride), engine, state, info
-    )
+    return Spec(**spec | {"sigma": tuple(spec["sigma"])}), info

@@ -13,6 +13,7 @@ from fusion.priors.running import run_prior
 from learned.comparison.costs import multiply_adds
 from learned.comparison.entrants import VARIANTS, Entrant
 from learned.models.blocks import Skip, Smoothing
+from learned.restore import network_of
 from tests.helpers import feed
 
 
@@ -90,6 +91,7 @@ def test_every_network_runs_alone_and_fused_and_its_file_agrees_with_torch(tmp_p
     np.testing.assert_allclose(from_file.velocity, from_torch.velocity, atol=1e-4)
     np.testing.assert_allclose(from_file.cov, from_torch.cov, atol=1e-4, rtol=1e-4)
     assert network.training  # running it as a prior left the caller's module alone
+    torch.testing.assert_close(network_of(tmp_path).state_dict(), network.state_dict(), atol=0, rtol=0)
 
     fused = fusion.EKF(prior).run(recording)
     assert len(fusion.dead_reckon(recording, prior)) == len(recording)
@@ -139,6 +141,13 @@ def test_half_precision_halves_the_file(tmp_path, walk):
     full, half = (run_prior(learned.load(path, stride=50), walk.between(4, 7)) for path in paths)
     np.testing.assert_allclose(half.velocity, full.velocity, atol=5e-3)
     assert learned.load(paths[1]).info["provenance"] == {"note": "x"}
+
+
+@pytest.mark.parametrize("name", learned.shipped())
+def test_a_shipped_prior_turns_back_into_its_torch_module(walk, name):
+    found, expected = (run_prior(one, walk.between(4, 7)) for one in (network_of(name), learned.load(name)))
+    np.testing.assert_allclose(found.velocity, expected.velocity, atol=1e-4)
+    np.testing.assert_allclose(found.cov, expected.cov, atol=1e-4)
 
 
 def test_shipped_weights_are_small():

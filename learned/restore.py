@@ -1,0 +1,49 @@
+"""Rebuilding the torch module from a prior's file."""
+
+from os import PathLike
+
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import Tensor
+
+from learned.artefact import RONIN_SUFFIXES, described, locate
+from learned.catalog import build
+from learned.models.base import Network
+from learned.ronin_checkpoint import import_network
+
+
+def network_of(name: str | PathLike[str]) -> Network:
+    """The module, in evaluation mode and with its weights, behind anything that `learned.load` takes."""
+    path = locate(name)
+    if path.suffix.lower() in RONIN_SUFFIXES:
+        return import_network(path)
+    try:
+        model = onnx.load_from_string(path.read_bytes())
+    except OSError:
+        raise
+    except Exception as error:  # protobuf's, which is not a dependency of ours
+        raise ValueError(f"{path} is not a prior, or is damaged: {error}") from None
+    spec, info = described(path, {entry.key: entry.value for entry in model.metadata_props})
+    if not info["architecture"]:
+        raise ValueError(f"{path} holds a network of its author's own; expected one of learned.build's.")
+    network = build(info["architecture"], **info["options"])
+    network.spec = spec
+    stored, own = _weights(model.graph), network.state_dict()
+    needed = [key for key in own if not key.endswith("num_batches_tracked")]
+    if unfit := [key for key in needed if key not in stored or stored[key].shape != own[key].shape]:
+        raise ValueError(f"{path} lacks the {unfit[0]} of {network.architecture}. Was it changed by a tool?")
+    network.load_state_dict(own | {key: stored[key] for key in needed})
+    return network.eval()
+
+
+def _weights(graph: onnx.GraphProto) -> dict[str, Tensor]:
+    weights = {
+        weight.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(weight))
+        for weight in graph.initializer
+        if weight.data_location != onnx.TensorProto.EXTERNAL
+    }
+    for node in graph.node:  # the exporter stores equal tensors once, and names the others by Identity
+        if node.op_type == "Identity" and node.input[0] in weights:
+            weights[node.output[0]] = weights[node.input[0]]
+    return {key.removeprefix("network."): value for key, value in weights.items()}
