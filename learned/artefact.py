@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fusion.priors.frontend import Features
+from fusion.priors.memories import fingerprint
 from learned.extras import require_torch
 from learned.prior import LearnedPrior
 from learned.spec import Spec
@@ -68,11 +69,10 @@ def _load_onnx(path: Path, stride: int | None, threads: int) -> LearnedPrior:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
+    content = path.read_bytes()
     try:
         # From bytes, so that the graph cannot name other files as its weights.
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
-    except OSError:
-        raise
+        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no base class
         raise ValueError(f"{path} is not a prior, or is damaged: {error}") from None
     spec, info = described(path, session.get_modelmeta().custom_metadata_map)
@@ -84,7 +84,7 @@ def _load_onnx(path: Path, stride: int | None, threads: int) -> LearnedPrior:
         outputs: Sequence[Features] = session.run(wanted, dict(zip(names, inputs, strict=True)))
         return outputs
 
-    return LearnedPrior(_with_stride(spec, stride), engine, state, info)
+    return LearnedPrior(_with_stride(spec, stride), engine, state, info, fingerprint(content))
 
 
 def described(path: Path, metadata: Mapping[str, str]) -> tuple[Spec, dict[str, Any]]:

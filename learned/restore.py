@@ -18,10 +18,9 @@ def network_of(name: str | PathLike[str]) -> Network:
     path = locate(name)
     if path.suffix.lower() in RONIN_SUFFIXES:
         return import_network(path)
+    content = path.read_bytes()
     try:
-        model = onnx.load_from_string(path.read_bytes())
-    except OSError:
-        raise
+        model = onnx.load_from_string(content)
     except Exception as error:  # protobuf's, which is not a dependency of ours
         raise ValueError(f"{path} is not a prior, or is damaged: {error}") from None
     spec, info = described(path, {entry.key: entry.value for entry in model.metadata_props})

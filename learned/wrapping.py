@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from fusion.priors.frontend import Features
+from fusion.priors.memories import fingerprint
 from learned.models.base import Network, Runner
 from learned.prior import LearnedPrior
 from learned.spec import Spec
@@ -33,4 +34,6 @@ def wrap(module: nn.Module, **spec: Any) -> LearnedPrior:
             outputs = module(*(torch.from_numpy(array).to(like) for array in inputs))
         return [out.float().cpu().numpy() for out in ([outputs] if torch.is_tensor(outputs) else outputs)]
 
-    return LearnedPrior(replace(base, **spec), engine, state, info)
+    weights = (value for value in module.state_dict().values() if torch.is_tensor(value))
+    checksum = fingerprint(*(value.cpu().float().numpy().tobytes() for value in weights))
+    return LearnedPrior(replace(base, **spec), engine, state, info, checksum)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from vqf import VQF
 
-from fusion.arrays import Array
+from fusion.arrays import Array, to_wxyz
 from fusion.kernels.memory import LONG_GAP
 from fusion.kernels.resample import CARRY_SIZE, average_cells, blend_attitudes, level_cells
+from fusion.priors.memories import Memory
 from fusion.recording import Recording
 
 Features = NDArray[np.float32]
@@ -59,6 +60,15 @@ class FrontEnd:
             if cells is not None:
                 yield cells
 
+    def memory(self) -> Memory:
+        own = {"carry": self._carry, "origin": self._origin, "cell": self._cell}
+        attitude_filter = {f"vqf_{key}": value for key, value in self._vqf.state.items()}
+        return {key: np.array(value) for key, value in (own | attitude_filter).items()}
+
+    def restore(self, memory: Memory) -> None:
+        self._carry, self._origin, self._cell = memory["carry"], float(memory["origin"]), int(memory["cell"])
+        self._vqf.state = {key: memory[f"vqf_{key}"].tolist() for key in self._vqf.state}
+
     def _restart(self, t: float) -> None:
         self._carry[:] = 0.0
         self._carry[0] = self._origin = t
@@ -99,4 +109,4 @@ def interpolated(attitudes: Attitudes, t: Array) -> Array:
 def device_attitudes(recording: Recording) -> Attitudes:
     if recording.attitude is None:
         raise ValueError("this recording has no device attitude; use the attitude filter instead.")
-    return recording.t, np.roll(recording.attitude.as_quat(), 1, axis=1)
+    return recording.t, to_wxyz("attitude", recording.attitude, len(recording))

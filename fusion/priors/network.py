@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,13 +16,20 @@ from fusion.kernels.memory import HISTORY_TIME
 from fusion.kernels.resample import unlevel
 from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.priors.frontend import FRAMES, Attitudes, Cells, Features, FrontEnd
-
-# Takes (N, 6) features that end with a whole stride; returns the velocity at the end of each stride
-# that completes an interval, and perhaps a covariance.
-Regressor = Callable[[Features], tuple[ArrayLike, ArrayLike | None]]
+from fusion.priors.memories import Memory, fingerprint, fitted
 
 LONGEST_INTERVAL = HISTORY_TIME - 0.5
 _WINDOWS_PER_CALL = 128
+
+
+class Regressor(Protocol):
+    state: list[Features]  # all that it remembers
+
+    def __call__(self, features: Features) -> tuple[ArrayLike, ArrayLike | None]:
+        """Take (N, 6) features that end with a whole stride.
+
+        Return the velocity at the end of each stride that completes an interval, and perhaps a covariance.
+        """
 
 
 class NetworkPrior(ABC):
@@ -32,6 +39,8 @@ class NetworkPrior(ABC):
     and so is its output. `sigma` (m/s, one number or one per axis) stands in for a covariance that
     the regressor does not give. A 2-D output is taken to have no vertical speed, within `sigma`.
     """
+
+    checksum = 0  # of the weights, where they are known
 
     def __init__(self, *, rate: float, window: int, stride: int, frame: str, sigma: ArrayLike) -> None:
         if frame not in FRAMES:
@@ -70,6 +79,23 @@ class NetworkStream:
 
     def push(self, t: Array, gyro: Array, accel: Array) -> MeanVelocity | None:
         return MeanVelocity.join([self._regress(cells) for cells in self._front_end.push(t, gyro, accel)])
+
+    def memory(self) -> Memory:
+        prior = self._prior
+        settings = f"{prior.checksum} {prior.rate} {prior.window} {prior.stride} {prior.frame}"
+        return (
+            {"fingerprint": np.array(fingerprint(settings.encode())), "waiting": self._waiting.copy()}
+            | self._front_end.memory()
+            | {f"state_{i}": np.array(part) for i, part in enumerate(self._regressor.state)}
+        )
+
+    def restore(self, memory: Mapping[str, ArrayLike]) -> None:
+        self._adopt(fitted(memory, self._prior.open().memory()))
+
+    def _adopt(self, memory: Memory) -> None:
+        self._front_end.restore(memory)
+        self._waiting = memory["waiting"]
+        self._regressor.state = [memory[f"state_{i}"] for i in range(len(self._regressor.state))]
 
     def _regress(self, cells: Cells) -> MeanVelocity | None:
         prior = self._prior
@@ -130,22 +156,25 @@ class WindowPrior(NetworkPrior):
         self.model = model
 
     def new_regressor(self) -> Regressor:
-        return sliding(self.model, self.window, self.stride)
+        return Sliding(self.model, self.window, self.stride)
 
 
-def sliding(model: Callable[[Features], Any], window: int, stride: int) -> Regressor:
+class Sliding:
     """A regressor that runs `model` on the window that ends with each stride."""
-    recent = np.empty((0, 6), np.float32)
 
-    def regress(features: Features) -> tuple[ArrayLike, ArrayLike | None]:
-        nonlocal recent
-        rows = np.concatenate([recent, features])
-        recent = rows[max(len(rows) - (window - 1), 0) :]
+    def __init__(self, model: Callable[[Features], Any], window: int, stride: int) -> None:
+        self._model, self._window, self._stride = model, window, stride
+        self.state = [np.empty((0, 6), np.float32)]
+
+    def __call__(self, features: Features) -> tuple[ArrayLike, ArrayLike | None]:
+        window, stride = self._window, self._stride
+        rows = np.concatenate([*self.state, features])
+        self.state = [rows[max(len(rows) - (window - 1), 0) :]]
         if len(rows) < window:
             return np.empty((0, 3)), None
         windows = sliding_window_view(rows, window, axis=0)[::-stride][: len(features) // stride][::-1]
         batches = np.split(windows, range(_WINDOWS_PER_CALL, len(windows), _WINDOWS_PER_CALL))
-        outputs = [model(batch.copy()) for batch in batches]
+        outputs = [self._model(batch.copy()) for batch in batches]
         paired = isinstance(outputs[0], tuple)
         velocity = np.concatenate([output[0] if paired else output for output in outputs])
         if len(velocity) != len(windows):
@@ -153,5 +182,3 @@ def sliding(model: Callable[[Features], Any], window: int, stride: int) -> Regre
                 f"the model gave {len(velocity)} rows for {len(windows)} windows; expected one each."
             )
         return velocity, np.concatenate([output[1] for output in outputs]) if paired else None
-
-    return regress

@@ -1,15 +1,31 @@
 """Running a prior, and checking that its input and output are what the protocol says."""
 
+from collections.abc import Mapping
+from typing import Protocol, runtime_checkable
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fusion.arrays import Array, require_type
 from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, VelocityPrior
 from fusion.noise import GRAVITY
 from fusion.plausibility import check_rate, check_recording, check_units
+from fusion.priors.memories import Memory, fingerprint, fitted
 from fusion.recording import Recording
 
 LOWEST_RATE = 40.0  # Hz; below it, the shape of a footstep is lost
 _BLOCK = 1 << 14  # samples a push, so that a prior's memory does not grow with the log
+
+
+@runtime_checkable
+class SavableStream(PriorStream, Protocol):
+    """A stream whose run can be stored, and taken up again with the same results."""
+
+    def memory(self) -> Memory:
+        """Copies of all that it remembers: numeric arrays, under names without "/"."""
+
+    def restore(self, memory: Mapping[str, ArrayLike]) -> None:
+        """Go on from a memory. One from another prior raises ValueError and changes nothing."""
 
 
 def check_prior(prior: object) -> None:
@@ -56,3 +72,11 @@ class Replay:
             return None
         first, self._given = self._given, int(np.searchsorted(self._intervals.end, t[-1], side="right"))
         return self._intervals[first : self._given]
+
+    def memory(self) -> Memory:
+        known = [] if self._intervals is None else [self._intervals.end, self._intervals.velocity]
+        checksum = fingerprint(*(part.tobytes() for part in known))
+        return {"fingerprint": np.array(checksum), "given": np.array(self._given)}
+
+    def restore(self, memory: Mapping[str, ArrayLike]) -> None:
+        self._given = int(fitted(memory, self.memory())["given"])
