@@ -1,17 +1,14 @@
 """Opening a prior's file: an ONNX graph, with our description of it as JSON in its metadata."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from fusion.priors.frontend import Features
-from fusion.priors.memories import fingerprint
 from learned.extras import require_torch
+from learned.file_prior import FilePrior
 from learned.prior import LearnedPrior
 from learned.spec import Spec
 
@@ -76,15 +73,7 @@ def _load_onnx(path: Path, stride: int | None, threads: int) -> LearnedPrior:
     except Exception as error:  # onnxruntime's errors share no base class
         raise ValueError(f"{path} is not a prior, or is damaged: {error}") from None
     spec, info = described(path, session.get_modelmeta().custom_metadata_map)
-    names = [given.name for given in session.get_inputs()]
-    wanted = [output.name for output in session.get_outputs()]
-    state = [np.zeros(given.shape, np.float32) for given in session.get_inputs()[1:]]
-
-    def engine(inputs: Sequence[Features]) -> Sequence[Features]:
-        outputs: Sequence[Features] = session.run(wanted, dict(zip(names, inputs, strict=True)))
-        return outputs
-
-    return LearnedPrior(_with_stride(spec, stride), engine, state, info, fingerprint(content))
+    return FilePrior(content, session, _with_stride(spec, stride), info)
 
 
 def described(path: Path, metadata: Mapping[str, str]) -> tuple[Spec, dict[str, Any]]:

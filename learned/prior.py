@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fusion.arrays import Array, from_wxyz
 from fusion.kernels.resample import unlevel
@@ -13,11 +12,13 @@ from fusion.priors.frontend import Features
 from fusion.priors.memories import Memory
 from fusion.priors.network import NetworkPrior, NetworkStream, Regressor, Sliding
 from learned.spec import Spec
+from learned.stepping.step import Step, Stepper
 
-# (imu, *state) → (velocity, [covariance], *state)
+# (imu, *state) → (velocity, [covariance, [log odds of unfamiliar motion]], *state)
 Engine = Callable[[Sequence[Features]], Sequence[Features]]
 
 _SAMPLES_PER_CALL = 3200  # keeps a sequence network's activations in the processor's cache
+_MOST_STEPS = 3  # more strides than this are quicker in one call of the engine
 
 
 class LearnedPrior(NetworkPrior):
@@ -30,18 +31,23 @@ class LearnedPrior(NetworkPrior):
             rate=spec.rate, window=spec.window, stride=spec.stride, frame=spec.frame, sigma=spec.sigma
         )
         self.spec, self.info, self.checksum = spec, info, checksum
-        self._engine, self._initial_state = engine, state
+        self.engine, self.initial_state = engine, state
 
     def open(self) -> NetworkStream:
         return _PolarStream(self) if self.spec.kind == "polar" else NetworkStream(self)
 
     def new_regressor(self) -> Regressor:
         if self.spec.kind == "sequence":
-            return _AlongTheSequence(self._engine, self._initial_state, self.stride)
+            return _AlongTheSequence(self)
         return Sliding(self._on_windows, self.window, self.stride)
 
+    @property
+    def compiled_step(self) -> Step | None:
+        """A quicker way than the engine to run a single stride, if there is one."""
+        return None
+
     def _on_windows(self, windows: Features) -> Features | tuple[Features, ...]:
-        velocity, *cov = self._engine([windows])
+        velocity, *cov = self.engine([windows])
         if self.spec.kind == "polar":
             return np.pad(velocity, ((0, 0), (0, 1)))
         return (velocity, *cov) if cov else velocity
@@ -51,19 +57,37 @@ class LearnedPrior(NetworkPrior):
 
 
 class _AlongTheSequence:
-    def __init__(self, engine: Engine, state: Sequence[Features], stride: int) -> None:
-        self._engine, self.state = engine, list(state)
-        self._block = stride * max(_SAMPLES_PER_CALL // stride, 1)
+    def __init__(self, prior: LearnedPrior) -> None:
+        self._prior = prior
+        self.state = list(prior.initial_state)
 
-    def __call__(self, features: Features) -> tuple[ArrayLike, ArrayLike | None]:
-        moments = []
-        for first in range(0, len(features), self._block):
-            outputs = self._engine([features[first : first + self._block].T[None].copy(), *self.state])
-            count = len(outputs) - len(self.state)
-            self.state = list(outputs[count:])
-            moments.append(outputs[:count])
-        velocity, *cov = map(np.concatenate, zip(*moments, strict=True))
-        return velocity, cov[0] if cov else None
+    @property
+    def state(self) -> list[Features]:
+        return self._state if self._live is None else self._live.state()
+
+    @state.setter
+    def state(self, state: list[Features]) -> None:
+        self._state = state
+        self._live: Stepper | None = None  # while there is one, it holds the state
+
+    def __call__(self, features: Features) -> Sequence[Features]:
+        stride = self._prior.stride
+        if len(features) <= _MOST_STEPS * stride and (step := self._prior.compiled_step):
+            self._live = self._live or Stepper(step, self._state)
+            run, block = self._live.advance, stride
+        else:
+            run, block = self._on_the_engine, stride * max(_SAMPLES_PER_CALL // stride, 1)
+        if len(features) <= block:
+            return run(features)
+        parts = [run(features[first : first + block]) for first in range(0, len(features), block)]
+        return [np.concatenate(output) for output in zip(*parts, strict=True)]
+
+    def _on_the_engine(self, features: Features) -> Sequence[Features]:
+        state = self.state
+        outputs = self._prior.engine([features.T[None].copy(), *state])
+        count = len(outputs) - len(state)
+        self.state = list(outputs[count:])
+        return outputs[:count]
 
 
 class _PolarStream(NetworkStream):

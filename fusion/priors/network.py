@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,10 +25,11 @@ _WINDOWS_PER_CALL = 128
 class Regressor(Protocol):
     state: list[Features]  # all that it remembers
 
-    def __call__(self, features: Features) -> tuple[ArrayLike, ArrayLike | None]:
+    def __call__(self, features: Features) -> Sequence[ArrayLike]:
         """Take (N, 6) features that end with a whole stride.
 
-        Return the velocity at the end of each stride that completes an interval, and perhaps a covariance.
+        Return the velocity at the end of each stride that completes an interval. Its covariance may
+        follow, and after that the log odds that the motion is unlike the regressor's training.
         """
 
 
@@ -120,7 +121,7 @@ class NetworkStream:
         if self._prior.frame == "level":
             unlevel(attitude_wxyz, velocity, cov)
 
-    def _padded(self, velocity: ArrayLike, cov: ArrayLike | None) -> tuple[Array, Array]:
+    def _padded(self, velocity: ArrayLike, cov: ArrayLike | None = None) -> tuple[Array, Array]:
         """The regressor's output in three dimensions, with a covariance."""
         given = checked("the model's velocity", velocity, None, None)
         count, size = given.shape
@@ -166,12 +167,12 @@ class Sliding:
         self._model, self._window, self._stride = model, window, stride
         self.state = [np.empty((0, 6), np.float32)]
 
-    def __call__(self, features: Features) -> tuple[ArrayLike, ArrayLike | None]:
+    def __call__(self, features: Features) -> Sequence[ArrayLike]:
         window, stride = self._window, self._stride
         rows = np.concatenate([*self.state, features])
         self.state = [rows[max(len(rows) - (window - 1), 0) :]]
         if len(rows) < window:
-            return np.empty((0, 3)), None
+            return [np.empty((0, 3))]
         windows = sliding_window_view(rows, window, axis=0)[::-stride][: len(features) // stride][::-1]
         batches = np.split(windows, range(_WINDOWS_PER_CALL, len(windows), _WINDOWS_PER_CALL))
         outputs = [self._model(batch.copy()) for batch in batches]
@@ -181,4 +182,4 @@ class Sliding:
             raise ValueError(
                 f"the model gave {len(velocity)} rows for {len(windows)} windows; expected one each."
             )
-        return velocity, np.concatenate([output[1] for output in outputs]) if paired else None
+        return [velocity, np.concatenate([output[1] for output in outputs])] if paired else [velocity]
