@@ -19,7 +19,7 @@ from learned.models.base import Network, Runner
 
 
 def save(
-    network: Network,
+    network: Network | Runner,
     path: str | PathLike[str],
     provenance: dict[str, Any] | None = None,
     *,
@@ -29,9 +29,14 @@ def save(
 
     `half` stores the weight matrices in 16 bits, which halves the file; they still run in 32.
     """
-    runner = Runner(copy.deepcopy(network).cpu()).eval()
-    state, spec = runner.initial_state(), network.spec
-    moments = ["velocity", "covariance"][: 2 if network.head == "3d" else 1]
+    if not isinstance(network, Network | Runner):
+        raise TypeError(
+            f"the network is a {type(network).__name__}; expected one from learned.build. "
+            "Any other module runs through learned.wrap."
+        )
+    runner = copy.deepcopy(network if isinstance(network, Runner) else Runner(network)).cpu().eval()
+    network = runner.network
+    state, spec, moments = runner.initial_state(), network.spec, runner.output_names()
     sequence = spec.kind == "sequence"
     buffer: Any = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():

@@ -7,7 +7,9 @@ def require(extra: str, *modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
             raise ModuleNotFoundError(
-                f'this needs {module}. In the fusion-nav folder, run: pip install ".[{extra}]"', name=module
+                f'this needs {module}: pip install "fusion-nav[{extra}]", '
+                f'or in a clone, pip install ".[{extra}]"',
+                name=module,
             )
 
 

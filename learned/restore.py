@@ -1,6 +1,7 @@
 """Rebuilding the torch module from a prior's file."""
 
 from os import PathLike
+from typing import Any
 
 import onnx
 import torch
@@ -9,15 +10,25 @@ from torch import Tensor
 
 from learned.artefact import RONIN_SUFFIXES, described, locate
 from learned.catalog import build
-from learned.models.base import Network
+from learned.models.base import Network, Runner
+from learned.models.equivariant import EquivariantNet
+from learned.models.familiarity import Familiarity, WaryRunner
 from learned.ronin_checkpoint import import_network
 
 
 def network_of(name: str | PathLike[str]) -> Network:
-    """The module, in evaluation mode and with its weights, behind anything that `learned.load` takes."""
+    """The module, in evaluation mode and with its weights, behind anything that `learned.load` takes.
+
+    A familiarity head is left behind, since it would be wrong about weights that are trained further.
+    """
+    return restored(name)[0].network
+
+
+def restored(name: str | PathLike[str]) -> tuple[Runner, dict[str, Any]]:
+    """All that a prior's file holds: the torch form of its graph, and its provenance."""
     path = locate(name)
     if path.suffix.lower() in RONIN_SUFFIXES:
-        return import_network(path)
+        return Runner(import_network(path)), {}
     content = path.read_bytes()
     try:
         model = onnx.load_from_string(content)
@@ -28,12 +39,15 @@ def network_of(name: str | PathLike[str]) -> Network:
         raise ValueError(f"{path} holds a network of its author's own; expected one of learned.build's.")
     network = build(info["architecture"], **info["options"])
     network.spec = spec
-    stored, own = _weights(model.graph), network.state_dict()
+    runner, stored = Runner(network), _weights(model.graph)
+    if isinstance(network, EquivariantNet) and any(key.startswith("familiarity.") for key in stored):
+        runner = WaryRunner(network, Familiarity(network))
+    own = runner.state_dict()
     needed = [key for key in own if not key.endswith("num_batches_tracked")]
     if unfit := [key for key in needed if key not in stored or stored[key].shape != own[key].shape]:
-        raise ValueError(f"{path} lacks the {unfit[0]} of {network.architecture}. Was it changed by a tool?")
-    network.load_state_dict(own | {key: stored[key] for key in needed})
-    return network.eval()
+        raise ValueError(f"{path} lacks {unfit[0]}; expected the file as fusion-nav wrote it, not optimised.")
+    runner.load_state_dict(own | {key: stored[key] for key in needed})
+    return runner.eval(), info["provenance"]
 
 
 def _weights(graph: onnx.GraphProto) -> dict[str, Tensor]:
@@ -45,4 +59,4 @@ def _weights(graph: onnx.GraphProto) -> dict[str, Tensor]:
     for node in graph.node:  # the exporter stores equal tensors once, and names the others by Identity
         if node.op_type == "Identity" and node.input[0] in weights:
             weights[node.output[0]] = weights[node.input[0]]
-    return {key.removeprefix("network."): value for key, value in weights.items()}
+    return weights

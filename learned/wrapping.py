@@ -24,8 +24,10 @@ def wrap(module: nn.Module, **spec: Any) -> LearnedPrior:
     module = copy.deepcopy(module).eval()
     base, state, info = Spec(), [], {}
     if isinstance(module, Network):
-        base, info = module.spec, {"architecture": module.architecture, "options": module.options}
         module = Runner(module)
+    if isinstance(module, Runner):
+        network = module.network
+        base, info = network.spec, {"architecture": network.architecture, "options": network.options}
         state = [tensor.cpu().numpy() for tensor in module.initial_state()]
     like = next(module.parameters(), torch.zeros(()))
 

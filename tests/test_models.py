@@ -13,7 +13,7 @@ from fusion.priors.running import run_prior
 from learned.comparison.costs import multiply_adds
 from learned.comparison.entrants import VARIANTS, Entrant
 from learned.models.blocks import Skip, Smoothing
-from learned.restore import network_of
+from learned.restore import network_of, restored
 from tests.helpers import feed
 
 
@@ -90,6 +90,11 @@ def test_every_network_runs_alone_and_fused_and_its_file_agrees_with_torch(tmp_p
     from_file, from_torch = run_prior(prior, recording), run_prior(network, recording)
     np.testing.assert_allclose(from_file.velocity, from_torch.velocity, atol=1e-4)
     np.testing.assert_allclose(from_file.cov, from_torch.cov, atol=1e-4, rtol=1e-4)
+    stream = prior.open()
+    blocks = (np.array_split(one, 26) for one in (recording.t, recording.gyro, recording.accel))
+    live = fusion.MeanVelocity.join([stream.push(*block) for block in zip(*blocks, strict=True)])
+    np.testing.assert_allclose(live.velocity, from_torch.velocity, atol=1e-4)
+    np.testing.assert_allclose(live.cov, from_torch.cov, atol=1e-4, rtol=1e-4)
     assert network.training  # running it as a prior left the caller's module alone
     torch.testing.assert_close(network_of(tmp_path).state_dict(), network.state_dict(), atol=0, rtol=0)
 
@@ -145,7 +150,9 @@ def test_half_precision_halves_the_file(tmp_path, walk):
 
 @pytest.mark.parametrize("name", learned.shipped())
 def test_a_shipped_prior_turns_back_into_its_torch_module(walk, name):
-    found, expected = (run_prior(one, walk.between(4, 7)) for one in (network_of(name), learned.load(name)))
+    found, expected = (
+        run_prior(one, walk.between(4, 7)) for one in (learned.wrap(restored(name)[0]), learned.load(name))
+    )
     np.testing.assert_allclose(found.velocity, expected.velocity, atol=1e-4)
     np.testing.assert_allclose(found.cov, expected.cov, atol=1e-4)
 

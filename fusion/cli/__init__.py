@@ -5,9 +5,9 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from fusion.cli import allan, compare, evaluate, run, simulate, train
+from fusion.cli import allan, compare, evaluate, export, run, simulate, train
 
-_COMMANDS = (run, evaluate, train, compare, simulate, allan)
+_COMMANDS = (run, evaluate, train, export, compare, simulate, allan)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -95,6 +95,10 @@ class Runner(nn.Module):
             output = self.network(imu)
         return *(moment for moment in self.network.moments(output) if moment is not None), *following
 
+    def output_names(self) -> list[str]:
+        """Of the outputs before the state."""
+        return ["velocity", "covariance"][: 2 if self.network.head == "3d" else 1]
+
     def initial_state(self) -> list[Tensor]:
         like = self.network.get_buffer("_rest")
         return self.network.initial_state(1, like) if isinstance(self.network, SequenceNetwork) else []

@@ -127,6 +127,10 @@ class EquivariantNet(SequenceNetwork):
         return state
 
     def advance(self, imu: Tensor, state: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        return self.advance_openly(imu, state)[:2]
+
+    def advance_openly(self, imu: Tensor, state: list[Tensor]) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+        """As `advance`, and the scalars after each block, which no turn or mirror changes."""
         batch = state[0].shape[0]
         tokens = self.prepared(imu).reshape(batch, 6, -1, _SAMPLES)
         means = tokens.mean(dim=3)
@@ -141,13 +145,15 @@ class EquivariantNet(SequenceNetwork):
         odd = self.odd_in(yawing[0])
         # Angular rate is a pseudovector; a quarter turn makes its horizontal part a true vector.
         vector = self.vector_in(torch.cat([_quarter_turn(tipping), sideways, integrals[:2]], dim=-1))
+        hidden = []
         for i, block in enumerate(self.blocks):
             if i in self._carried and self._carried[0] != self._carried[1]:
                 vector = _turned(vector, -yaw if i == self._carried[0] else yaw)
             (scalar, odd, vector), past = block((scalar, odd, vector), state[2 + 3 * i : 5 + 3 * i])
             following += past
+            hidden.append(scalar)
 
         gate, vertical = self.scalar_out(scalar).split(self._sizes, dim=-1)
         velocity, first, second = self.vector_out(vector * gate.sigmoid()).permute(3, 1, 2, 0).unbind()
         output = velocity if self.head == "2d" else torch.cat([velocity, vertical, first, second], dim=-1)
-        return output, following
+        return output, following, hidden
