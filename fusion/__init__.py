@@ -17,6 +17,8 @@ from fusion.evaluation.modes import three_modes
 from fusion.evaluation.plots import plot
 from fusion.evaluation.poses import position_errors
 from fusion.inertial import strapdown
+from fusion.io.files import ReadWarning
+from fusion.io.kalibr import read_noise
 from fusion.io.reading import read
 from fusion.measurements.base import Measurement, UpdateResult
 from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, VelocityPrior
@@ -37,6 +39,7 @@ __all__ = [
     "Position",
     "PriorErrors",
     "PriorStream",
+    "ReadWarning",
     "Recording",
     "Scores",
     "State",
@@ -51,6 +54,7 @@ __all__ = [
     "plot",
     "position_errors",
     "read",
+    "read_noise",
     "stands_still",
     "strapdown",
     "three_modes",

@@ -31,6 +31,8 @@ class Recording:
     measurements: tuple[Measurement, ...] = ()
     origin_ns: int = 0
     info: dict[str, str] = field(default_factory=dict)
+    format: str = ""  # of the file that it was read from
+    notes: tuple[str, ...] = ()  # what reading converted, repaired or left out
 
     def __post_init__(self) -> None:
         t = checked_times("t", self.t)

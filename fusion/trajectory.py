@@ -134,16 +134,16 @@ class Trajectory:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `.tum` (or `.txt`), or `.csv` with velocity and covariance."""
-        from fusion.io.poses import write_trajectory
+        from fusion.io.trajectories import write_trajectory
 
         write_trajectory(self.in_one_frame(), path)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> Trajectory:
         """Read a TUM file, whose rows are t, x, y, z, qx, qy, qz, qw."""
-        from fusion.io.poses import read_tum
+        from fusion.io.trajectories import read_trajectory
 
-        return read_tum(path)
+        return read_trajectory(path)
 
     def __repr__(self) -> str:
         return f"Trajectory({len(self)} rows over {self.t[-1] - self.t[0]:.1f} s)"

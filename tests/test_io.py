@@ -94,8 +94,8 @@ def test_files_that_cannot_be_read_say_why(tmp_path, short):
         fusion.read(tmp_path)
     for name, message in (
         ("a.h5", "cannot read"),
-        ("a.txt", "expected an .h5"),
-        ("a.csv", "fusion.Recording"),
+        ("a.xlsx", "fusion.Recording"),
+        ("a.csv", "no gyro.*has t, a, b, c, d.*--columns"),
     ):
         (tmp_path / name).write_text("t,a,b,c,d\n1,2,3,4,5\n")
         with pytest.raises(ValueError, match=message):
@@ -252,15 +252,18 @@ def test_a_bad_first_row_is_not_taken_for_a_title(tmp_path, short):
     path = write_oxiod(tmp_path / "syn/imu1.csv", short)
     stamp, _, rest = path.read_text().split(",", 2)
     path.write_text(f"{stamp},#VALUE!,{rest}")
-    with pytest.raises(ValueError, match="data row 1, column 1"):
-        fusion.read(path)
+    with pytest.warns(fusion.ReadWarning):
+        found = fusion.read(path)
+    assert "data row 1, column 2 holds #VALUE!" in found.notes[0]
+    assert (found.t[0], found.truth.t[0]) == (0.01, 0.01)
+    np.testing.assert_allclose(found.truth.position[0], short.truth.position[1], atol=1e-6)
 
 
-def test_a_cut_off_table_names_the_row(tmp_path, short):
+def test_a_cut_off_table_loses_its_last_row(tmp_path, short):
     path = write_ridi(tmp_path / "a", short) / "processed/data.csv"
     path.write_text(path.read_text()[:-200])
-    with pytest.raises(ValueError, match="data row 1201"):
-        fusion.read(path)
+    with pytest.warns(fusion.ReadWarning, match="1 .*1201 rows|1201 rows, 1"):
+        assert_same_imu(fusion.read(path), short.between(0, 11.995))
 
 
 @pytest.mark.parametrize(

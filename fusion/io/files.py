@@ -1,9 +1,34 @@
-"""Writing files whole or not at all."""
+"""What all readers and writers share: naming a file's faults, and writing it whole or not at all."""
 
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from fusion.io import limits
+
+
+class ReadWarning(UserWarning):
+    """Something was converted, repaired or left out. `Recording.notes` holds the same words."""
+
+
+def warn_of(path: Path, notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(f"{path.name}: {note}", ReadWarning, stacklevel=3)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Put the path in front of whatever goes wrong in reading it."""
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist.")
+    try:
+        yield
+    except PermissionError:
+        raise
+    except (ValueError, OSError) as error:  # h5py reports a damaged file as an OSError
+        raise ValueError(f"cannot read {path}: {error}") from None
 
 
 @contextmanager
@@ -17,3 +42,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def read_small_text(path: Path) -> str:
+    fix = "Is it the right file?"
+    limits.require_at_most(f"bytes in {path.name}", path.stat().st_size, limits.SETTINGS_BYTES, fix)
+    return path.read_text("utf-8-sig", "replace")

@@ -7,7 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array
-from fusion.io.tables import numbers, read_table
+from fusion.io import stamps
+from fusion.io.streams import Stream, tidied
+from fusion.io.tables import Table, Times
 from fusion.noise import GRAVITY
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
@@ -46,36 +48,46 @@ def split_of(path: Path) -> str | None:
     return None
 
 
-def read_take(path: Path) -> Recording:
-    """Rows are taken as evenly spaced, since scientific notation has ruined their stamps."""
-    table = read_table(path, has_header=False)
-    if table.shape[1] != _IMU_COLUMNS:
-        raise ValueError(f"there are {table.shape[1]} columns; an OxIOD iPhone take has {_IMU_COLUMNS}.")
-    rows = numbers(table, list(table))
-    if path.absolute().parent.name.lower() == "raw":
-        rows = rows[np.argsort(rows[:, 0], kind="stable")]
-        t = rows[:, 0] - rows[0, 0]
-    else:
-        t = np.arange(len(rows)) / _RATE
+def is_table(table: Table) -> bool:
+    return is_take(table.path) and table.names is None and table.width == _IMU_COLUMNS
+
+
+def _rows(table: Table, columns: range, notes: list[str], own_clock: bool = False) -> Stream:
+    """Rows are taken as evenly spaced, except in `raw`: scientific notation has ruined the others' stamps."""
+    rows = table.numbers([0, *columns], notes)
+    t = rows[:, 0] - np.nanmin(rows[:, 0]) if own_clock else np.arange(len(rows)) / _RATE
+    return tidied(Stream(table.path.name, stamps.in_ns(Times(0, t), "s"), rows[:, 1:]), notes, steady=True)
+
+
+def read_take(table: Table, notes: list[str]) -> Recording:
+    imu = _rows(
+        table, range(_IMU_COLUMNS), notes, own_clock=table.path.absolute().parent.name.lower() == "raw"
+    )
+    t, rows = imu.seconds(0), imu.values
     roll, pitch, yaw = rows[:, 1:4].T
     attitude = Rotation.from_euler("ZXY", np.column_stack([yaw, pitch, roll]))
-    truth_file = _truth_file(path)
+    truth_file = _truth_file(table.path)
     return Recording(
         t,
         rows[:, 4:7],
         -GRAVITY * (rows[:, 7:10] + rows[:, 10:13]),
         mag=rows[:, 13:16],
         attitude=attitude,
-        truth=None if truth_file is None else _read_truth(truth_file, t, attitude),
+        truth=None if truth_file is None else _read_truth(truth_file, t, attitude, notes),
         info={"source": "oxiod", "platform": "pedestrian", "truth_attitude": "measured"},
     )
 
 
-def _read_truth(path: Path, t: Array, device: Rotation) -> Trajectory:
-    rows = numbers(read_table(path, has_header=False), list(range(2, 9)))[: len(t)]
+def _read_truth(path: Path, t: Array, device: Rotation, notes: list[str]) -> Trajectory:
+    table = Table(path)
+    if table.width != 9:
+        raise ValueError(f"{path.name} has {table.width} columns; OxIOD's truth has 9.")
+    poses = _rows(table, range(2, 9), notes)
+    t, in_imu, in_poses = np.intersect1d(t, poses.seconds(0), return_indices=True)
+    rows = poses.values[in_poses]
     if len(rows) <= 2 * _TURN_ROWS:
         raise ValueError(f"{path.name} has {len(rows)} rows, too few to match its axes to the phone's.")
-    t, device, vicon = t[: len(rows)], device[: len(rows)], Rotation.from_quat(rows[:, 3:])
+    device, vicon = device[in_imu], Rotation.from_quat(rows[:, 3:])
 
     # Vicon's body is mounted at some angle to the phone. Both saw the same turns and the same vertical.
     def seen(attitude: Rotation) -> tuple[Array, Array]:

@@ -1,66 +1,114 @@
 """Trajectories as text: TUM, and CSV with velocity and covariance."""
 
-from decimal import Decimal
-from os import PathLike
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from fusion.arrays import from_wxyz
+from fusion.io import columns, stamps, units
 from fusion.io.files import replacing
-from fusion.io.tables import numbers, read_table
+from fusion.io.streams import Stream, tidied
+from fusion.io.tables import Table
 from fusion.trajectory import Trajectory
 
 _ROWS_AT_ONCE = 20_000
+_WITHOUT_HEADER = {8: "t x y z qx qy qz qw", 4: "t x y z", 3: "t x y"}
+_COVARIANCE = "cov_xx cov_xy cov_xz cov_yy cov_yz cov_zz"
 
 
-def read_tum(path: str | PathLike[str]) -> Trajectory:
-    try:
-        table = read_table(Path(path), has_header=False, first_as_text=True)
-        if table.shape[1] != 8:
-            raise ValueError(f"there are {table.shape[1]} columns; expected t, x, y, z, qx, qy, qz, qw.")
-        rows = numbers(table, list(table))
-        # From the text, since a float64 cannot hold an epoch time's nanoseconds.
-        stamps = np.array([int(Decimal(text) * 10**9) for text in table.iloc[:, 0]])
-        origin_ns = int(stamps[0]) if abs(rows[0, 0]) > 1e6 else 0
-        attitude = Rotation.from_quat(rows[:, 4:])
-        return Trajectory((stamps - origin_ns) / 1e9, rows[:, 1:4], attitude=attitude, origin_ns=origin_ns)
-    except ValueError as error:
-        raise ValueError(f"cannot read {path}: {error}") from None
+def read_poses(path: Path, notes: list[str], time_unit: str | float = "s") -> Stream:
+    """Columns x, y, z; then w, x, y, z; then velocity and covariance; as far as the file has them.
+
+    `time_unit` holds unless the header names another, or the stamps are dates in another.
+    """
+    table = Table(path)
+    for labels in (table.names or [], _WITHOUT_HEADER.get(table.width, "").split()):
+        found = columns.renamed(labels, None)
+        clock, groups = columns.time_columns(found), columns.groups(found, "position")
+        wanted = _position(found, groups)
+        # A header that names quaternions has given their order, so it is not passed over for TUM's.
+        if (clock and wanted) or any(one.kind == "attitude" for one in groups):
+            break
+    if not (clock and wanted):
+        raise ValueError(
+            f"{path.name} has {table.width} columns; expected TUM's t, x, y, z, qx, qy, qz, qw, "
+            "or a header that names t, x and y."
+        )
+    flat, scale = len(wanted) == 2, units.size("length", units.named("length", wanted[0].unit) or "m")
+    attitudes = sorted((one for one in groups if one.kind == "attitude"), key=lambda one: one.rank)
+    if attitudes and not flat:
+        wanted += attitudes[0].columns
+        by_label = {one.label: one for one in found}
+        for names in ("vx vy vz", _COVARIANCE):
+            if not set(names.split()) <= set(by_label):
+                break
+            wanted += [by_label[name] for name in names.split()]
+    values, times = table.read([one.index for one in wanted], [clock[0].index], notes)
+    rows = np.column_stack([values[one.index] for one in wanted] + [0 * values[wanted[0].index]] * flat)
+    rows[:, :3] *= scale
+    t = times[clock[0].index]
+    unit = t.unit or units.named("time", clock[0].unit) or stamps.date_unit(t) or time_unit
+    return Stream(path.name, stamps.in_ns(t, unit), rows)
 
 
-def write_trajectory(trajectory: Trajectory, path: str | PathLike[str]) -> None:
-    suffix = Path(path).suffix.lower()
+def _position(found: list[columns.Column], groups: list[columns.Group]) -> list[columns.Column]:
+    if group := next((one for one in groups if one.kind == "position"), None):
+        return list(group.columns)
+    flat = [one for name in "xy" for one in found if one.name in (name, f"p{name}", f"pos{name}")]
+    return flat if len(flat) == 2 else []
+
+
+def tracked(poses: Stream, notes: list[str]) -> Stream:
+    """The usable rows. Motion capture writes a quaternion of zeros when it loses its markers."""
+    values = poses.values.copy()
+    if values.shape[1] >= 7:
+        values[np.abs(np.linalg.norm(values[:, 3:7], axis=1) - 1) > 0.05] = np.nan
+    found = tidied(replace(poses, values=values), notes)
+    if not len(found):
+        raise ValueError(f"{poses.name} has no row with a time, a position, and any quaternion of length 1.")
+    return found
+
+
+def as_trajectory(poses: Stream, origin_ns: int) -> Trajectory:
+    position, wxyz, velocity, upper = np.split(poses.values, [3, 7, 10], axis=1)
+    return Trajectory(
+        poses.seconds(origin_ns),
+        position,
+        velocity if velocity.size else None,
+        from_wxyz(wxyz) if wxyz.size else None,
+        upper[:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]] if upper.size else None,
+        origin_ns=origin_ns,
+    )
+
+
+def write_table(trajectory: Trajectory, path: Path) -> None:
+    suffix = path.suffix.lower()
     wxyz = trajectory.attitude_wxyz
-    columns = {"x y z": ("%.6f", trajectory.position)}
+    fields = {"x y z": ("%.6f", trajectory.position)}
     if suffix in (".tum", ".txt"):
         identity = np.tile([1.0, 0.0, 0.0, 0.0], (len(trajectory), 1))
-        columns["qx qy qz qw"] = "%.9f", np.roll(identity if wxyz is None else wxyz, -1, axis=1)
+        fields["qx qy qz qw"] = "%.9f", np.roll(identity if wxyz is None else wxyz, -1, axis=1)
         separator, comment = " ", "# "
-    elif suffix == ".csv":
+    else:
         if wxyz is not None:
-            columns["qw qx qy qz"] = "%.9f", wxyz
+            fields["qw qx qy qz"] = "%.9f", wxyz
         if trajectory.velocity is not None:
-            columns["vx vy vz"] = "%.6f", trajectory.velocity
+            fields["vx vy vz"] = "%.6f", trajectory.velocity
         if trajectory.position_cov is not None:
             rows, others = np.triu_indices(3)
-            columns["cov_xx cov_xy cov_xz cov_yy cov_yz cov_zz"] = (
-                "%.9g",
-                trajectory.position_cov[:, rows, others],
-            )
+            fields[_COVARIANCE] = "%.9g", trajectory.position_cov[:, rows, others]
         separator, comment = ",", ""
-    else:
-        raise ValueError(f"cannot save a trajectory as {Path(path).name}: use the suffix .tum, .txt or .csv.")
 
     # Whole seconds and nanoseconds apart, because one float64 cannot hold an epoch time that finely.
-    stamps = np.rint(trajectory.t * 1e9).astype(np.int64) + trajectory.origin_ns
-    seconds, nanoseconds = np.divmod(np.abs(stamps), 10**9)
-    whole = np.copysign(seconds, stamps)
-    formats = [layout for layout, values in columns.values() for _ in range(values.shape[1])]
+    ns = stamps.of(trajectory)
+    seconds, nanoseconds = np.divmod(np.abs(ns), 10**9)
+    whole = np.copysign(seconds, ns)
+    formats = [layout for layout, values in fields.values() for _ in range(values.shape[1])]
     line = separator.join(["%.0f.%09d", *formats]) + "\n"
     with replacing(path) as scratch, scratch.open("w") as file:
-        file.write(comment + separator.join(["t", *" ".join(columns).split()]) + "\n")
+        file.write(comment + separator.join(["t", *" ".join(fields).split()]) + "\n")
         for first in range(0, len(trajectory), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
-            block = np.column_stack([whole[part], nanoseconds[part], *(v[part] for _, v in columns.values())])
+            block = np.column_stack([whole[part], nanoseconds[part], *(v[part] for _, v in fields.values())])
             file.write(line * len(block) % tuple(block.ravel().tolist()))

@@ -1,40 +1,128 @@
 """Opening a recording in whichever format its path shows."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from fusion.io import hdf5, oxiod, ridi, ronin
+from fusion.io import (
+    archives,
+    csv_logs,
+    euroc,
+    hdf5,
+    kalibr,
+    oxiod,
+    poses,
+    ridi,
+    ronin,
+    rosbag,
+    sensor_logger,
+    tables,
+    ulog,
+    units,
+)
+from fusion.io.assembly import assemble, with_truth
+from fusion.io.files import blaming, warn_of
+from fusion.io.options import ReadOptions
+from fusion.io.streams import Log
 from fusion.recording import Recording
 
-
-def read(path: str | PathLike[str]) -> Recording:
-    """Read our HDF5, a RoNIN sequence folder, a RIDI sequence, or an OxIOD take."""
-    given = Path(path)
-    if not given.exists():
-        raise FileNotFoundError(f"{given} does not exist.")
-    try:
-        return _read(given)
-    except PermissionError:
-        raise
-    except (ValueError, OSError) as error:  # h5py reports a damaged file as an OSError
-        raise ValueError(f"cannot read {given}: {error}") from None
+_IN_ARCHIVES = (*tables.SUFFIXES, *hdf5.SUFFIXES, *ulog.SUFFIXES, *rosbag.SUFFIXES, *kalibr.SUFFIXES, ".json")
 
 
-def _read(path: Path) -> Recording:
-    if ronin.is_sequence(path):
-        return ronin.read_sequence(path)
-    if path.name in ronin.FILES and ronin.is_sequence(path.parent):
-        return ronin.read_sequence(path.parent)
-    if (path / ridi.TABLE).is_file():
-        return ridi.read_sequence(path / ridi.TABLE)
+def read(path: str | PathLike[str], **options: Any) -> Recording:
+    """Read a log's file, folder or zip. docs/data.md lists the formats and the keywords."""
+    recording = read_quietly(Path(path), ReadOptions(**options))
+    warn_of(Path(path), recording.notes)
+    return recording
+
+
+def read_quietly(path: Path, options: ReadOptions) -> Recording:
+    with blaming(path):
+        if path.suffix.lower() == ".zip" and path.is_file():
+            with archives.unpacked(path, _IN_ARCHIVES) as inside:
+                recording = _read(inside, options)
+        else:
+            recording = _read(path, options)
+    if options.truth is not None:
+        notes = list(recording.notes)
+        with blaming(Path(options.truth)):
+            unit = (
+                "s" if Path(options.truth).suffix.lower() != ".csv" else recording.info.get("time_unit", "s")
+            )
+            recording = with_truth(recording, poses.read_poses(Path(options.truth), notes, unit), notes)
+        recording = replace(recording, notes=tuple(notes))
+    return recording
+
+
+def _read(path: Path, options: ReadOptions) -> Recording:
+    notes: list[str] = []
+    if known := _read_data_set(path, notes):
+        form, recording = known
+        recording = _overridden(recording, options)
+    else:
+        log = _read_log(path, options)
+        form, recording, notes = log.format, assemble(log, options), log.notes
+    return replace(recording, format=form, notes=tuple(notes))
+
+
+def _read_data_set(path: Path, notes: list[str]) -> tuple[str, Recording] | None:
+    """The formats whose layout and units are fixed."""
+    for folder in (path, *[path.parent] * (path.name in ronin.FILES)):
+        if ronin.is_sequence(folder):
+            return "RoNIN sequence", ronin.read_sequence(folder)
+    path = path / ridi.TABLE if (path / ridi.TABLE).is_file() else path
+    if path.is_file() and path.suffix.lower() in hdf5.SUFFIXES:
+        return "HDF5 recording", hdf5.read_recording(path)
+    if path.is_file() and path.suffix.lower() == ".csv":
+        table = tables.Table(path)
+        if ridi.is_table(table):
+            return "RIDI sequence", ridi.read_sequence(table, notes)
+        if oxiod.is_table(table):
+            return "OxIOD take", oxiod.read_take(table, notes)
+    return None
+
+
+def _read_log(path: Path, options: ReadOptions) -> Log:
+    if rosbag.is_bag(path):
+        return rosbag.read_bag(path, options)
+    if options.topics:
+        raise ValueError("--topic is for ROS bags, and this is none.")
+    if root := euroc.root_of(path):
+        return euroc.read_sequence(root, options)
     if path.is_dir():
+        files = csv_logs.tables_in(path)
+        if sensor_logger.is_export(files):
+            return sensor_logger.read_export(files, options)
+        if not files:
+            raise ValueError(
+                "the folder is not one log: it has no tables, no bag's metadata.yaml, no mav0/imu0/data.csv, "
+                "and no RoNIN data.hdf5 with info.json. If it holds several logs, name them: FOLDER/*"
+            )
+        return csv_logs.read_folder(files, options, Log("folder of tables"))
+    if path.suffix.lower() in ulog.SUFFIXES:
+        return ulog.read_log(path)
+    if path.suffix.lower() in (*tables.SUFFIXES, ""):
+        return csv_logs.read_file(path, options)
+    if path.suffix.lower() in kalibr.SUFFIXES:
         raise ValueError(
-            f"expected a RoNIN sequence's {' and '.join(ronin.FILES)} in it, or a RIDI one's {ridi.TABLE}."
+            "YAML holds no samples. Give an IMU's noise settings to --noise or fusion.read_noise."
         )
-    if path.suffix.lower() in hdf5.SUFFIXES:
-        return hdf5.read_recording(path)
-    if oxiod.is_take(path):
-        return oxiod.read_take(path)
-    if path.suffix.lower() == ".csv":
-        return ridi.read_sequence(path)
-    raise ValueError("expected an .h5 recording, a RoNIN or RIDI sequence folder, or an OxIOD imuK.csv.")
+    raise ValueError(
+        f"{path.suffix} is not a known format; expected .csv, .tsv, .txt, .zip, .h5, .bag, .db3, .mcap "
+        "or .ulg. Export it as CSV, or pass arrays to fusion.Recording(t, gyro, accel)."
+    )
+
+
+def _overridden(recording: Recording, options: ReadOptions) -> Recording:
+    if options.columns or options.rate or options.time_unit or options.topics:
+        raise ValueError(
+            "this format fixes its columns and clock; drop --columns, --rate, --time-unit and --topic."
+        )
+    if not (options.gyro_unit or options.accel_unit or options.accel_sign):
+        return recording
+    return replace(
+        recording,
+        gyro=recording.gyro * units.size("gyro", options.gyro_unit or 1),
+        accel=recording.accel * (units.size("accel", options.accel_unit or 1) * (options.accel_sign or 1)),
+    )

@@ -3,40 +3,48 @@
 import re
 from pathlib import Path
 
-from fusion.arrays import Array, from_wxyz
-from fusion.io.tables import numbers, read_table
+import numpy as np
+
+from fusion.arrays import from_wxyz
+from fusion.io import stamps
+from fusion.io.streams import Stream, tidied
+from fusion.io.tables import Table
+from fusion.io.units import squashed
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
 TABLE = Path("processed", "data.csv")
+_COLUMNS = [name + axis for name in ("gyro", "acce", "magnet", "pos") for axis in "xyz"]
+_COLUMNS += [name + axis for name in ("ori", "rv") for axis in "wxyz"]
 
 
-def read_sequence(path: Path) -> Recording:
+def is_table(table: Table) -> bool:
+    return {"time", *_COLUMNS} <= {squashed(name) for name in table.names or []}
+
+
+def read_sequence(table: Table, notes: list[str]) -> Recording:
     """Tango, on the same device, gives truth. `attitude` is the game rotation vector, in truth's heading."""
-    table = read_table(path, has_header=True)
-
-    def vectors(prefix: str, axes: str = "xyz") -> Array:
-        return numbers(table, [f"{prefix}_{axis}" for axis in axes])
-
-    if "acce_x" not in table:
-        raise ValueError(
-            "no column is named acce_x, so this is not RIDI's table. Load any other yourself, and pass "
-            "fusion.Recording(t, gyro, accel) in seconds, rad/s and m/s²."
-        )
-    stamps = numbers(table, ["time"])[:, 0]
-    origin_ns = int(stamps[0])
-    t = (stamps - origin_ns) / 1e9
-    tango, device = from_wxyz(vectors("ori", "wxyz")), from_wxyz(vectors("rv", "wxyz"))
+    names = [squashed(name) for name in table.names or []]
+    wanted, clock = [names.index(name) for name in _COLUMNS], names.index("time")
+    values, times = table.read(wanted, [clock], notes)
+    rows = Stream(
+        table.path.name, stamps.in_ns(times[clock], "ns"), np.column_stack([values[i] for i in wanted])
+    )
+    rows = tidied(rows, notes, steady=True)
+    origin_ns = int(rows.stamps[0])
+    t = rows.seconds(origin_ns)
+    gyro, accel, mag, position, tango_wxyz, device_wxyz = np.split(rows.values, [3, 6, 9, 12, 16], axis=1)
+    tango, device = from_wxyz(tango_wxyz), from_wxyz(device_wxyz)
     info = {"source": "ridi", "platform": "pedestrian", "truth_attitude": "measured"}
-    if placement := re.search("handheld|leg|bag|body", path.absolute().parent.parent.name):
+    if placement := re.search("handheld|leg|bag|body", table.path.absolute().parent.parent.name):
         info["placement"] = placement[0]
     return Recording(
         t,
-        vectors("gyro"),
-        vectors("acce"),
-        mag=vectors("magnet"),
+        gyro,
+        accel,
+        mag=mag,
         attitude=tango[0] * device[0].inv() * device,
-        truth=Trajectory(t, vectors("pos"), attitude=tango, origin_ns=origin_ns),
+        truth=Trajectory(t, position, attitude=tango, origin_ns=origin_ns),
         origin_ns=origin_ns,
         info=info,
     )

@@ -1,0 +1,45 @@
+"""IMU noise from Kalibr's `imu.yaml` and EuRoC's `sensor.yaml`."""
+
+import re
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from fusion.io.files import read_small_text
+from fusion.noise import ImuNoise
+
+SUFFIXES = (".yaml", ".yml")
+_KEYS = {
+    "gyro": "gyroscope_noise_density",
+    "accel": "accelerometer_noise_density",
+    "gyro_bias_walk": "gyroscope_random_walk",
+    "accel_bias_walk": "accelerometer_random_walk",
+}
+
+
+def read_noise(path: str | PathLike[str]) -> ImuNoise:
+    """The file's four densities, as written. It gives no turn-on biases, so those are a bare chip's."""
+    from ruamel.yaml import YAML, YAMLError
+
+    # OpenCV's directive and tags are not YAML's.
+    text = re.sub(r"(?m)^%YAML.*|!!opencv-\w+", "", read_small_text(Path(path)))
+    try:
+        settings = YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, RecursionError) as error:
+        raise ValueError(
+            f"cannot read {path}: it is not plain YAML: {' '.join(str(error).split())}"
+        ) from None
+    if isinstance(settings, dict) and "imu0" in settings:
+        settings = settings["imu0"]
+    densities = {}
+    for name, key in _KEYS.items():
+        value = settings.get(key) if isinstance(settings, dict) else None
+        if not isinstance(value, int | float) or not 0 <= value < 10:
+            found = (
+                "missing" if value is None else repr(value) if isinstance(value, str | float) else "not that"
+            )
+            raise ValueError(
+                f"cannot read {path}: expected {key} as a small density in SI units; it is {found}."
+            )
+        densities[name] = float(value)
+    return replace(ImuNoise.preset("consumer"), **densities)

@@ -1,0 +1,14 @@
+"""How large an input may be. Each limit is checked before the work that it bounds."""
+
+FILE_BYTES = 8 * 2**30  # a table, a ULog, or what is unpacked from an archive
+LINE_BYTES = 2**16
+SAMPLES = 50_000_000  # of one sensor: ten hours at 1 kHz, with room to spare
+ARCHIVE_MEMBERS = 200_000
+PACKING_RATIO = 200  # logs pack about tenfold
+FOLDER_TABLES = 200
+SETTINGS_BYTES = 2**20  # a YAML or JSON file
+
+
+def require_at_most(what: str, found: int, limit: int, fix: str = "Split the log.") -> None:
+    if found > limit:
+        raise ValueError(f"{what}: {found:,}, and the limit is {limit:,}. {fix}")

@@ -1,0 +1,33 @@
+"""Saving and loading a trajectory in whichever format its path shows."""
+
+from os import PathLike
+from pathlib import Path
+
+from fusion.io import poses, ros_writing, stamps
+from fusion.io.files import blaming, warn_of
+from fusion.trajectory import Trajectory
+
+_WRITERS = {
+    ".tum": poses.write_table,
+    ".txt": poses.write_table,
+    ".csv": poses.write_table,
+    ".mcap": ros_writing.write_bag,
+    "": ros_writing.write_bag,
+}
+
+
+def write_trajectory(trajectory: Trajectory, path: str | PathLike[str]) -> None:
+    if (suffix := Path(path).suffix.lower()) not in _WRITERS:
+        raise ValueError(
+            f"cannot save a trajectory as {Path(path).name}: use the suffix {', '.join(_WRITERS)}"
+            "or none for a ROS 2 bag's folder."
+        )
+    _WRITERS[suffix](trajectory, Path(path))
+
+
+def read_trajectory(path: str | PathLike[str]) -> Trajectory:
+    notes: list[str] = []
+    with blaming(Path(path)):
+        rows = poses.tracked(poses.read_poses(Path(path), notes), notes)
+    warn_of(Path(path), notes)
+    return poses.as_trajectory(rows, stamps.origin_for(rows.stamps))
