@@ -4,14 +4,16 @@ Conventions, throughout `fusion`, `learned` and `sim`:
 
 - Units are SI, and angles are radians. Gravity is 9.80665 m/s² unless set.
 - Time is float64 seconds after an integer `origin_ns`. A sample is the value at its stamp.
-- The world's z axis points up. Its origin and heading are the start's, until a global sensor sets them.
+- The world's z axis points up. Its origin and heading are the start's, until a global sensor sets them;
+  with GNSS or a compass, its axes point east, north and up. A robot's body axes point forward, left and up.
 - `accel` is specific force: +9.81 m/s² along "up" at rest.
 - Attitude turns sensor axes into world axes. Quaternions are Hamilton's, with their order in the name.
 - IMU noise is given as densities, and a residual is measured minus predicted.
 """
 
-from fusion.ekf import EKF
+from fusion.ekf import EKF, rest_periods
 from fusion.evaluation.alignment import align
+from fusion.evaluation.filter_plot import plot_diagnostics
 from fusion.evaluation.metrics import Scores, evaluate, stands_still
 from fusion.evaluation.modes import three_modes
 from fusion.evaluation.plots import plot
@@ -20,9 +22,19 @@ from fusion.inertial import strapdown
 from fusion.io.files import ReadWarning
 from fusion.io.kalibr import read_noise
 from fusion.io.reading import read
+from fusion.measurements.added_state import AddedState
+from fusion.measurements.barometer import Barometer
 from fusion.measurements.base import Measurement, UpdateResult
+from fusion.measurements.beacon import Range
+from fusion.measurements.gnss import Gnss, GnssVelocity
+from fusion.measurements.heading import Heading
+from fusion.measurements.magnetometer import Magnetometer
 from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, VelocityPrior
-from fusion.measurements.world import Position, Velocity
+from fusion.measurements.pose import Pose, RelativePose
+from fusion.measurements.position import Position, Velocity
+from fusion.measurements.stillness import ZeroRate, ZeroVelocity
+from fusion.measurements.wheels import BodyVelocity, NoSideSlip, WheelSpeed
+from fusion.mounting import Mounting
 from fusion.noise import GRAVITY, ImuNoise, PriorErrors
 from fusion.priors.network import WindowPrior
 from fusion.reckoning import dead_reckon
@@ -33,28 +45,45 @@ from fusion.trajectory import Trajectory
 __all__ = [
     "EKF",
     "GRAVITY",
+    "AddedState",
+    "Barometer",
+    "BodyVelocity",
+    "Gnss",
+    "GnssVelocity",
+    "Heading",
     "ImuNoise",
+    "Magnetometer",
     "MeanVelocity",
     "Measurement",
+    "Mounting",
+    "NoSideSlip",
+    "Pose",
     "Position",
     "PriorErrors",
     "PriorStream",
+    "Range",
     "ReadWarning",
     "Recording",
+    "RelativePose",
     "Scores",
     "State",
     "Trajectory",
     "UpdateResult",
     "Velocity",
     "VelocityPrior",
+    "WheelSpeed",
     "WindowPrior",
+    "ZeroRate",
+    "ZeroVelocity",
     "align",
     "dead_reckon",
     "evaluate",
     "plot",
+    "plot_diagnostics",
     "position_errors",
     "read",
     "read_noise",
+    "rest_periods",
     "stands_still",
     "strapdown",
     "three_modes",

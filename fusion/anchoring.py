@@ -1,36 +1,36 @@
 """Tying a filter that started by itself to the frame of a global sensor.
 
 Such a filter puts its origin and heading wherever it began. The first measurement that fixes an axis
-moves the origin. Heading may be 180° off, which no linear update can mend, so the filter is split
-into copies that face different ways, and the measurements then weed them out.
+moves the origin. Heading may be 180° off, which no linear update can mend, so unless one sample tells it,
+the filter is split into copies that face different ways, and the measurements then weed them out.
 """
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array, from_wxyz, to_wxyz
+from fusion.cores import Core
 from fusion.kernels import memory
-from fusion.kernels.advance import update_covariance
 from fusion.measurements.base import Measurement
 from fusion.startup import UP
 from fusion.state import BLOCKS, State
+from fusion.trajectory import FrameMove
 
 HEADINGS = 8
-_HEADING_SIGMA = np.pi / HEADINGS
+HEADING_SIGMA = np.pi / HEADINGS
 _HOPELESS = 30.0  # in `cost`, twice a negative log likelihood
 _CLEAR_LEAD = 2.0  # keeps the output from flickering between copies that are as good as each other
-_WORLD_VECTORS = (memory.D_VELOCITY, memory.D_POSITION, memory.D_WANDER)
+_YAW = memory.D_ATTITUDE + 2
 
 
-@dataclass
-class Hypothesis:
-    """One copy of the filter, with the gate of each sensor that it has heard from."""
+class Hypothesis(NamedTuple):
+    """One copy of the filter, with what it makes of the frame that it started in."""
 
-    core: np.ndarray
-    gates: dict[str, Array] = field(default_factory=dict)
-    cost: float = 0.0
+    core: Core
+    start_turn: float = 0.0
+    moves: tuple[FrameMove, ...] = ()
 
 
 def pinned_axes(jacobian: Array) -> np.ndarray:
@@ -40,66 +40,58 @@ def pinned_axes(jacobian: Array) -> np.ndarray:
     return seen if seen.any() and np.linalg.matrix_rank(by_position, 1e-6) == seen.sum() else seen & False
 
 
-def sees_heading(measurement: Measurement, row: int, state: State, residual: Array) -> bool:
-    """Whether the measurement would fit differently if the whole track were turned."""
-    turned = measurement.residual_in(row, State.from_vector(state.t, _turned_vector(state.vector, 2.0)))
-    return not np.isclose(turned @ turned, residual @ residual, rtol=1e-6, atol=1e-12)
+def sees_heading(sample: Measurement, state: State, residual: Array) -> bool:
+    """Whether the sample would fit differently if the whole track were turned."""
+    turned = sample.residual_in(0, state.moved(_TEST_TURN))
+    return bool(abs(turned @ turned - residual @ residual) > 1e-6 * (residual @ residual) + 1e-12)
 
 
-def move_origin(core: np.ndarray, axes: np.ndarray, jacobian: Array, residual: Array, noise: Array) -> Array:
-    """Put the position where the measurement says along `axes`, and forget what was known of it.
-
-    Returns how far it moved.
-    """
-    update_covariance(core)
-    columns = memory.D_POSITION + np.flatnonzero(axes)
-    solver = np.linalg.pinv(jacobian[:, columns])
-    shift = np.zeros(3)
-    shift[axes] = solver @ residual
-    core["x"][0, columns + 1] += shift[axes]
-    P = core["P"][0]
-    P[columns, :] = P[:, columns] = 0.0
-    P[columns, columns] = 1e6 * np.trace(solver @ noise @ solver.T)
-    return shift
+def heading_variance(core: Core) -> float:
+    return float(core["P"][0, _YAW, _YAW])
 
 
-def split_by_heading(single: Hypothesis) -> list[Hypothesis]:
-    update_covariance(single.core)
-    copies = []
-    for angle in np.arange(HEADINGS) * 2 * np.pi / HEADINGS:
-        core = single.core.copy()
-        x, P = core["x"][0], core["P"][0]
-        x[:] = _turned_vector(x, angle)
-        turn, yaw_error = np.eye(len(P)), np.zeros(len(P))
-        for block in (memory.D_ATTITUDE, *_WORLD_VECTORS, memory.D_RECENT):
-            rows = slice(block, block + 3)
-            turn[rows, rows] = Rotation.from_rotvec(angle * UP).as_matrix()
-            yaw_error[rows] = np.cross(UP, x[1:][rows]) if block != memory.D_ATTITUDE else UP
-        core["slow_basis"][0] = _turned_basis(core["slow_basis"][0], turn[:3, :3])
-        P[:] = turn @ P @ turn.T + _HEADING_SIGMA**2 * np.outer(yaw_error, yaw_error)
-        copies.append(Hypothesis(core, {name: gate.copy() for name, gate in single.gates.items()}))
-    return copies
+def turn_world(core: Core, angle: float, pivot: Array, sigma: float) -> None:
+    """Turn all that the filter knows about the vertical through `pivot`, and know the heading to `sigma`."""
+    f, turn = core[0], Rotation.from_rotvec(angle * UP)
+    R, size = turn.as_matrix(), f["size"]
+    x, P = f["x"][1:], f["P"][:size, :size]
+    f["x"][:4] = to_wxyz("attitude", turn * from_wxyz(f["x"][:4]))
+    J, yaw_error = np.eye(size), np.zeros(size)
+    J[:3, :3], yaw_error[:3] = R, UP
+    for first in np.flatnonzero(f["nature"][: f["states"]]):
+        rows, nature = slice(first, first + 3), f["nature"][first]
+        J[rows, rows] = R
+        if nature == memory.WORLD_ATTITUDE:
+            x[rows], yaw_error[rows] = (turn * Rotation.from_rotvec(x[rows])).as_rotvec(), UP
+        else:
+            centre = pivot * (nature == memory.WORLD_POSITION)
+            arm = R @ (x[rows] - centre)
+            x[rows], yaw_error[rows] = centre + arm, (-arm[1], arm[0], 0.0)
+    # The old heading error is taken out of every state, and a fresh one put in.
+    J -= np.outer(yaw_error, J[_YAW])
+    P[:] = J @ P @ J.T + sigma**2 * np.outer(yaw_error, yaw_error)
+    # The basis's first three rows act on a world vector, so they turn on both sides.
+    basis = f["slow_basis"]
+    basis[:] = np.vstack([R @ basis[:3], basis[3:]]) @ R.T
 
 
 def survivors(copies: list[Hypothesis]) -> list[Hypothesis]:
     """The leader first, then the copies that still stand a chance and still disagree with it."""
-    best = min(copies, key=lambda copy: copy.cost)
-    leader = best if best.cost < copies[0].cost - _CLEAR_LEAD else copies[0]
+    costs = np.array([copy.core["cost"][0] for copy in copies])
+    leader = int(costs.argmin()) if costs.min() < costs[0] - _CLEAR_LEAD else 0
     attitudes = np.array([copy.core["x"][0, :4] for copy in copies])
-    apart = np.abs(attitudes @ leader.core["x"][0, :4]) < np.cos(_HEADING_SIGMA / 4)
-    rivals = [copy for copy, differs in zip(copies, apart, strict=True) if differs]
-    return [leader, *(copy for copy in rivals if copy.cost < leader.cost + _HOPELESS)]
+    apart = np.abs(attitudes @ attitudes[leader]) < np.cos(HEADING_SIGMA / 4)
+    kept = [copies[i] for i in (leader, *np.flatnonzero(apart & (costs < costs[leader] + _HOPELESS)))]
+    kept[0].core["searching"] = len(kept) > 1
+    return kept
 
 
-def _turned_basis(basis: Array, R: Array) -> Array:
-    """Its first three rows act on a world vector, so they turn on both sides."""
-    return np.vstack([R @ basis[:3], basis[3:]]) @ R.T
+def heading_doubt(copies: list[Hypothesis]) -> float:
+    """The variance that the rivals add to the leader's heading."""
+    costs = np.array([copy.core["cost"][0] for copy in copies])
+    attitudes = np.array([copy.core["x"][0, :4] for copy in copies])
+    angles = 2 * np.arccos(np.abs(attitudes @ attitudes[0]).clip(max=1.0))
+    return float(np.average(angles**2, weights=np.exp(-0.5 * (costs - costs.min()))))
 
 
-def _turned_vector(x: Array, angle: float) -> Array:
-    turn, turned = Rotation.from_rotvec(angle * UP), x.copy()
-    turned[:4] = to_wxyz("attitude", turn * from_wxyz(x[:4]))
-    for block in _WORLD_VECTORS:
-        if block + 1 < len(x):
-            turned[block + 1 : block + 4] = turn.apply(x[block + 1 : block + 4])
-    return turned
+_TEST_TURN = Rotation.from_rotvec(2.0 * UP)

@@ -43,6 +43,15 @@ def checked_times(name: str, value: ArrayLike) -> Array:
     return t
 
 
+def checked_starts(start: ArrayLike, end: Array) -> Array:
+    """The starts of intervals that end at `end`."""
+    starts = checked("start", np.array(start, ndmin=1), len(end))
+    if (empty := starts >= end).any():
+        i = empty.argmax()
+        raise ValueError(f"an interval runs from {starts[i]} to {end[i]}; expected start < end.")
+    return starts
+
+
 def checked_covariance(name: str, value: ArrayLike, *shape: int | None, definite: bool = True) -> Array:
     """Symmetric positive definite (or semi-definite) matrices in the last two axes."""
     cov = checked(name, value, *shape)

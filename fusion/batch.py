@@ -1,63 +1,115 @@
-"""Driving a filter through a whole log, in the order that a live one would meet it."""
+"""Filtering a whole recording."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
-from fusion.arrays import Array
-from fusion.kernels import advance, memory
+from fusion import cores
+from fusion.arrays import Array, from_wxyz
+from fusion.bank import Bank
+from fusion.diagnostics import Diagnostics
+from fusion.kernels import memory
+from fusion.kernels.calls import SLOT
 from fusion.measurements.base import Measurement, check_measurement
-from fusion.measurements.mean_velocity import MeanVelocity, packed
+from fusion.measurements.mean_velocity import MeanVelocity
+from fusion.measurements.pose import RelativePose
+from fusion.playback import Playback, RefusedSampleError
 from fusion.recording import Recording
+from fusion.startup import start_at
 from fusion.trajectory import Trajectory
-from fusion.updating import Updater
 
-Event = tuple[int, Measurement | None, int]  # after this many IMU samples, this row of a measurement
+_HEADER = np.dtype(memory.HEADER, align=True)
+
+
+def listed(measurements: Iterable[Measurement]) -> list[Measurement]:
+    series: list[Measurement] = (
+        [measurements] if isinstance(measurements, Measurement) else list(measurements)
+    )
+    for measurement in series:
+        check_measurement(measurement)
+    return series
 
 
 def filter_log(
-    updater: Updater, recording: Recording, events: list[Event], intervals: MeanVelocity | None
+    bank: Bank,
+    recording: Recording,
+    measurements: list[Measurement],
+    intervals: MeanVelocity | None,
+    odometry: bool = False,
+    play: Callable[[Playback], None] = Playback.play,
 ) -> Trajectory:
-    n = len(recording)
-    samples, prior = (recording.t, recording.gyro, recording.accel), packed(intervals)
-    outputs = np.empty((n, 4)), np.empty((n, 3)), np.empty((n, 3)), np.empty((n, 3, 3))
-    outcomes: dict[str, Counter[str]] = defaultdict(Counter)
-    done = interval = 0
-    for stop, measurement, row in [*events, (n, None, 0)]:
-        for copy in reversed(updater.copies):  # the leader writes last
-            following = advance.take_log(copy.core, samples, done, stop, prior, interval, outputs)
-        if following == advance.REFUSED:
-            recording.check()
-            raise ValueError("a sample is too large to integrate, or gap follows gap; check the units.")
-        done, interval = stop, following
-        if measurement is not None:
-            outcomes[measurement.name][updater.update(measurement, row).reason] += 1
-            advance.put_row(updater.copies[0].core, stop - 1, outputs)
-    attitude, velocity, position, cov = outputs
-    trajectory = Trajectory.from_arrays(
-        recording.t, position, velocity, attitude, cov, origin_ns=recording.origin_ns
+    t, n = recording.t, len(recording)
+    limits = t[0] - memory.LOOK_AHEAD, t[-1] + memory.LOOK_AHEAD
+    series = [bank.localised(measurement) for measurement in measurements]
+    _count_outside(bank, series, t[0], t[-1])
+    events = [*series, *(one.marks() for one in series if isinstance(one, RelativePose))]
+    table = cores.NO_ROWS if intervals is None else intervals.table
+    playback = Playback(
+        bank, (t, recording.gyro, recording.accel), table, events, [e.table for e in events], limits
     )
-    trajectory.anchored, trajectory.oriented = updater.anchored, updater.oriented
-    trajectory.origin_moves, trajectory.outcomes = updater.origin_moves, dict(outcomes)
+    ticks = min(n, int((t[-1] - t[0]) * memory.TICKS_PER_SECOND) + 2) if t[-1] >= t[0] else 0
+    log, prior_reports = np.empty((ticks, memory.LOG_SIZE)), np.empty((len(table), memory.REPORT_SIZE))
+    playback.logs = log, prior_reports, playback.reports
+    attitude, velocity, position, cov = (np.empty((n, *shape)) for shape in ((4,), (3,), (3,), (3, 3)))
+    smooth_pose = np.empty((n * odometry, 4)), np.empty((n * odometry, 3))
+    playback.outputs = attitude, velocity, position, cov, *smooth_pose
+    start_at(bank.core, bank.setup.initial, t[0], recording.accel[0])
+    try:
+        play(playback)
+    except RefusedSampleError:
+        recording.check()
+        raise
+
+    trajectory = Trajectory.from_arrays(t, position, velocity, attitude, cov, origin_ns=recording.origin_ns)
+    trajectory.anchored, trajectory.oriented = bank.anchored, bank.ledger.oriented
+    trajectory.frame_moves, trajectory.origin = bank.copies[0].moves, bank.origin
+    trajectory.mounting, trajectory.gyro = bank.setup.mounting, recording.gyro
+    header = np.frombuffer(cores.frozen(bank.core), _HEADER, 1)[0]
+    shown = playback.series < len(series)
+    trajectory.diagnose = partial(
+        _diagnose,
+        header,
+        bank.slots,
+        bank.refused,
+        playback.events[shown, SLOT],
+        playback.reports[shown],
+        prior_reports[: playback.cursor[1]],
+        log[: header["ticks"]],
+    )
+    if odometry:
+        turn = from_wxyz(smooth_pose[0]) * trajectory.attitude.inv()  # type: ignore[union-attr]
+        trajectory.odometry = track = Trajectory.from_arrays(
+            t, smooth_pose[1], turn.apply(velocity), smooth_pose[0], origin_ns=recording.origin_ns
+        )
+        track.mounting, track.gyro = trajectory.mounting, trajectory.gyro
     return trajectory
 
 
-def schedule(t: Array, measurements: Iterable[Measurement]) -> list[Event]:
-    """Each sample of each measurement, in time order, with the number of IMU samples to take before it."""
-    series = [measurements] if isinstance(measurements, Measurement) else list(measurements)
-    events: list[tuple[float, int, int, int]] = []
-    for index, measurement in enumerate(series):
-        check_measurement(measurement)
-        rows = np.flatnonzero(
-            (measurement.t >= t[0] - memory.LOOK_AHEAD) & (measurement.t <= t[-1] + memory.LOOK_AHEAD)
-        )
-        if len(measurement) and not len(rows):
+def _count_outside(bank: Bank, series: list[Measurement], first: float, last: float) -> None:
+    """Count the samples that the IMU does not cover. A sensor with no others must be on another clock."""
+    by_name: dict[str, list[Array]] = {}
+    for measurement in series:
+        by_name.setdefault(measurement.name, []).append(measurement.t)
+    for name, parts in by_name.items():
+        t = np.concatenate(parts)
+        early, late = int(np.sum(t < first - memory.LOOK_AHEAD)), int(np.sum(t > last + memory.LOOK_AHEAD))
+        if len(t) and early + late == len(t):
             raise ValueError(
-                f"{measurement.name} runs from {measurement.t[0]} to {measurement.t[-1]} s, but the IMU "
-                f"from {t[0]} to {t[-1]} s. Put both on one clock."
+                f"{name} runs from {t.min()} to {t.max()} s, but the IMU from "
+                f"{first} to {last} s. Put both on one clock."
             )
-        times = measurement.t[rows]
-        stops = np.minimum(np.searchsorted(t, times) + 1, len(t))
-        events += zip(times.tolist(), [index] * len(rows), rows.tolist(), stops.tolist(), strict=True)
-    return [(stop, series[index], row) for _, index, row, stop in sorted(events)]
+        bank.refused.update({(name, memory.TOO_OLD): early, (name, memory.TOO_NEW): late})
+
+
+def _diagnose(
+    header: np.void,
+    slots: dict[str, int],
+    refused: dict[tuple[str, int], int],
+    event_slots: np.ndarray,
+    event_reports: Array,
+    prior_reports: Array,
+    log: Array,
+) -> Diagnostics:
+    reports = {slot: event_reports[event_slots == slot] for slot in slots.values()}
+    return Diagnostics.of(header, slots, refused, reports | {memory.PRIOR: prior_reports}, log)

@@ -1,28 +1,41 @@
 """The filter that users hold."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
-from copy import deepcopy
+from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
-from fusion.arrays import checked, require_type
-from fusion.batch import filter_log, schedule
+from fusion import anchoring, cores
+from fusion.arrays import Array, checked, require_type
+from fusion.bank import Bank
+from fusion.batch import filter_log, listed
+from fusion.cores import NO_NUMBERS, NO_ROWS
+from fusion.diagnostics import Diagnostics
+from fusion.geodesy import checked_origin
+from fusion.journal import Journal
 from fusion.kernels import advance, memory
-from fusion.measurements.base import Measurement, UpdateResult, check_measurement
-from fusion.measurements.mean_velocity import PriorStream, VelocityPrior, packed
+from fusion.measurements.base import REASONS, Measurement, UpdateResult, check_measurement
+from fusion.measurements.mean_velocity import PriorStream, VelocityPrior
+from fusion.measurements.pose import RelativePose
+from fusion.mounting import UNMOUNTED, Mounting
 from fusion.noise import GRAVITY, ImuNoise, PriorErrors
 from fusion.plausibility import check_rate, check_recording, check_units
 from fusion.priors import running
 from fusion.recording import Recording
-from fusion.startup import from_initial, new_core, start_at
-from fusion.state import ERROR_SIZE, State
+from fusion.smoothing import smooth_log
+from fusion.startup import Setup, from_initial, new_core, start_at
+from fusion.state import State
 from fusion.trajectory import Trajectory
-from fusion.updating import Updater, nis_threshold, result_of
 
 LOWEST_RATE = 10.0  # Hz
+LONGEST_FORECAST = 1.0  # s
+_new_result = tuple.__new__
 
 
 class EKF:
@@ -31,8 +44,12 @@ class EKF:
     Feed it live with `predict` and `update`, or give `run` a whole recording: the trajectory is the same.
 
     prior: a learned velocity model, which the filter runs and fuses by itself.
-    initial: a known start. Without it the filter levels itself during the first second.
-    noise: an `ImuNoise`, or the name of a preset.
+    initial: the IMU's known start. Without it the filter levels itself during the first second.
+    noise: an `ImuNoise`, or the name of a preset. By default the prior's own, or else "phone".
+    mounting: where the IMU sits on the body that lever arms, wheels, headings and poses refer to.
+    planar: the body stays on one level floor.
+    rest: a very quiet IMU means standing still. By default, only with a prior.
+    origin: the latitude, longitude and height of the frame's zero. By default, the first GNSS fix.
     gate: the share of good measurements that pass the outlier test; 1 passes everything.
     recover_after: a sensor rejected for this many seconds, and over three times in a row, is believed again.
     """
@@ -42,8 +59,12 @@ class EKF:
         prior: VelocityPrior | None = None,
         *,
         initial: State | None = None,
-        noise: ImuNoise | str = "phone",
+        noise: ImuNoise | str | None = None,
         prior_errors: PriorErrors | None = None,
+        mounting: Mounting | None = None,
+        planar: bool = False,
+        rest: bool | None = None,
+        origin: ArrayLike | None = None,
         gate: float = 0.999,
         recover_after: float = 2.0,
         gravity: float = GRAVITY,
@@ -54,25 +75,40 @@ class EKF:
             raise ValueError(f"gate is {gate}; expected a probability such as 0.999, not a χ² value.")
         if not recover_after >= 0:
             raise ValueError(f"recover_after is {recover_after}; expected seconds, zero or more.")
+        noise = noise or _own(prior, "noise", ImuNoise) or "phone"
         noise = ImuNoise.preset(noise) if isinstance(noise, str) else noise
         require_type("noise", noise, ImuNoise, "A preset's name will do too.")
         if initial is not None:
             require_type("initial", initial, State)
-        require_type("prior_errors", prior_errors or PriorErrors(), PriorErrors)
-        self._prior, self._initial, self._gate = prior, initial, gate
-        self._fresh_core = new_core(
-            initial,
-            noise,
-            None if prior is None else prior_errors or PriorErrors(),
+        errors = prior_errors or _own(prior, "errors", PriorErrors) or PriorErrors()
+        require_type("prior_errors", errors, PriorErrors)
+        require_type("mounting", mounting := mounting or UNMOUNTED, Mounting)
+        gravity, place = (
             float(checked("gravity", gravity)),
+            None if origin is None else checked_origin(origin),
         )
-        self._fresh_core["recover_after"] = recover_after
-        self._fresh_core["prior_threshold"] = nis_threshold(gate, 3)
 
-        self._live = self._fresh_updater()
-        self._started = False
+        has_prior = prior is not None
+        core = new_core(initial, noise, errors if has_prior else None, mounting, gate)
+        core["gravity"], core["recover_after"], core["planar"] = gravity, recover_after, planar
+        core["watches_rest"] = has_prior if rest is None else rest
+        self._open(
+            prior, Setup(cores.frozen(core), initial, mounting, place, gate, gravity, has_prior, planar)
+        )
+
+    def _open(self, prior: VelocityPrior | None, setup: Setup) -> None:
+        self._prior, self._bank = prior, Bank(setup)
+        self._journal = Journal(self._bank)
         self._stream = None if prior is None else prior.open()
-        self._unheard: list[tuple[float, ...]] = []  # samples that the prior has yet to see
+        self._heard = 0  # samples that the prior has seen
+        self._take_sample, self._take_measurement = cores.live_kernels()
+        self._settle()
+
+    def _settle(self) -> None:
+        """Note what the quick paths need. They serve a filter that has begun and is one copy."""
+        begun, copies = bool(self._journal.checkpoints), self._bank.copies
+        self._core = copies[0].core if begun and len(copies) == 1 else None
+        self._wake_at = self._journal.wake_at
 
     def predict(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> None:
         """Take one IMU sample, and run the prior if it is due."""
@@ -81,99 +117,232 @@ class EKF:
         try:
             wx, wy, wz = g.tolist() if type(g) is np.ndarray else g
             fx, fy, fz = a.tolist() if type(a) is np.ndarray else a
-            sample = float(t), float(wx), float(wy), float(wz), float(fx), float(fy), float(fz)
+            t, wx, wy, wz, fx, fy, fz = (
+                float(t),
+                float(wx),
+                float(wy),
+                float(wz),
+                float(fx),
+                float(fy),
+                float(fz),
+            )
         except (TypeError, ValueError):
             raise self._refusal(t, gyro, accel) from None
-        if not self._started:
-            self._start(sample)
-        for copy in self._live.copies:
-            status = advance.take_sample(copy.core, *sample)
-        if status == advance.REFUSED:
-            raise self._refusal(t, gyro, accel)
-        if self._stream is not None:
-            self._unheard.append(sample)
-            if status == advance.TICKED:
-                self._consult(self._stream)
+        if (core := self._core) is None:
+            status = self._take_slowly(t, wx, wy, wz, fx, fy, fz)
+        else:
+            status = self._take_sample(core, t, wx, wy, wz, fx, fy, fz)
+        if status:
+            if status == advance.REFUSED:
+                raise self._refusal(t, gyro, accel)
+            if self._stream is not None:
+                self._consult(self._stream, t)
+        if t >= self._wake_at:
+            try:
+                self._journal.keep_up(t)
+            finally:
+                self._settle()
 
     def update(self, measurement: Measurement) -> UpdateResult:
         """Fuse a measurement at its own time, up to 3 s back. For a series, the last sample's result."""
+        if isinstance(measurement, Measurement) and (core := self._core) is not None:
+            table, slot = measurement.table.copy(), self._bank.slots.get(measurement.name)
+            if slot is not None and measurement.kind != memory.RELATIVE_POSE:
+                outcome, nis, t = self._take_measurement(core, slot, table, NO_ROWS, NO_NUMBERS, False)
+                if outcome != memory.NEEDS_CARE:
+                    self._journal.entries.append((t, False, measurement, table))
+                    return _new_result(UpdateResult, (outcome <= memory.RECOVERED, REASONS[outcome], nis))
         check_measurement(measurement)
         if len(measurement) == 0:
             raise ValueError(f"{measurement!r} is empty; expected at least one sample.")
-        if not self._started and self._initial is None:
-            return result_of(memory.TOO_NEW)
-        if len(measurement) == 1:
-            return self._live.update(measurement, 0)
-        trial = deepcopy(self._live)  # a user's model may fail half-way through
-        results = [trial.update(measurement, row) for row in range(len(measurement))]
-        self._live = trial
-        return results[-1]
+        try:
+            with self._journal.undoing_on_error():
+                local = self._bank.localised(measurement)
+                return [self._update_slowly(local[row]) for row in range(len(local))][-1]
+        finally:
+            self._settle()
 
-    def run(self, recording: Recording, measurements: Iterable[Measurement] = ()) -> Trajectory:
+    def run(
+        self,
+        recording: Recording,
+        measurements: Iterable[Measurement] = (),
+        *,
+        smooth: bool = False,
+        odometry: bool = False,
+    ) -> Trajectory:
         """Filter a whole recording afresh, from its IMU and exactly these measurements.
 
-        Each row is what a live filter knew at that sample. The live filter is left untouched.
+        Each row is what a live filter knew at that sample or, with `smooth`, what the whole recording says
+        of it. `odometry` adds the jump-free track. The live filter is left untouched.
         """
         check_recording(recording)
-        recording, gravity = from_initial(recording, self._initial), self._fresh_core["gravity"][0]
+        setup, series = self._bank.setup, listed(measurements)
+        recording = from_initial(recording, setup.initial)
         check_rate(recording, LOWEST_RATE, "the filter")
-        updater = self._fresh_updater()
-        if self._initial is None:
-            check_units(recording, gravity)
-        start_at(updater.copies[0].core, self._initial, recording.t[0], recording.accel[0])
-        events = schedule(recording.t, measurements)
-        intervals = None if self._prior is None else running.run_prior(self._prior, recording, gravity)
-        return filter_log(updater, recording, events, intervals)
+        if setup.initial is None:
+            check_units(recording, setup.gravity)
+        intervals = None if self._prior is None else running.run_prior(self._prior, recording, setup.gravity)
+        bank = Bank(setup, keeps_moves=True)
+        filtered = filter_log(bank, recording, series, intervals, odometry)
+        return smooth_log(bank, filtered, recording, series, intervals) if smooth else filtered
 
     @property
     def state(self) -> State:
-        """The best estimate at the newest sample: a copy, with its covariance."""
-        t, vector, covariance = advance.snapshot(self._live.copies[0].core)
-        return State.from_vector(t, vector, covariance[:ERROR_SIZE, :ERROR_SIZE])
+        """The IMU's state at the newest sample: a copy, with its covariance. `.body` is the body's."""
+        return self.state_at(self._bank.core["t"].item())
+
+    def state_at(self, t: float) -> State:
+        """The state up to 1 s ahead, if the IMU's last reading holds, or up to 3 s back, as it seems now."""
+        bank, t = self._bank, float(checked("t", t))
+        now = bank.core["t"].item()
+        if not now - memory.HISTORY_TIME <= t <= now + LONGEST_FORECAST or (
+            t != now and not self._journal.checkpoints
+        ):
+            raise ValueError(
+                f"t is {t}; expected at most {memory.HISTORY_TIME:g} s before the newest sample, at {now}, "
+                f"or {LONGEST_FORECAST:g} s after it."
+            )
+        state = bank.state_at(bank.core, t, with_covariance=True)
+        if len(bank.copies) > 1 and state.covariance is not None:
+            state.covariance[2, 2] += anchoring.heading_doubt(bank.copies)
+        return state
+
+    @property
+    def map_from_odom(self) -> tuple[Rotation, Array]:
+        """The turn and then the shift from odometry to the world: ROS's transform from `map` to `odom`."""
+        w, z, *places = self._bank.core["odometry"][0].tolist()
+        turn = Rotation.from_quat([0.0, 0.0, -z, w])
+        return turn, places[:3] - turn.apply(places[3:])
+
+    @property
+    def odometry(self) -> State:
+        """`state` in a frame where its position and heading never jump, and so drift without bound."""
+        turn, shift = self.map_from_odom
+        state = self.state.moved(turn.inv(), -turn.apply(shift, inverse=True))
+        state.origin = None
+        return state
 
     @property
     def ready(self) -> bool:
         """False while the filter levels itself: in its first second, and in the one after a long gap."""
-        return not self._live.copies[0].core["levelling"][0]
+        return not self._bank.core["levelling"][0]
+
+    @property
+    def heading_found(self) -> bool:
+        """Whether the heading in the world's frame is known, to about 10°."""
+        f = self._bank.core[0]
+        sure = anchoring.heading_variance(self._bank.core) < memory.SURE_HEADING**2
+        return bool(f["heading_known"] and not f["searching"] and sure)
+
+    @property
+    def at_rest(self) -> bool:
+        return bool(self._bank.core["resting"][0])
+
+    @property
+    def prior_unfamiliar(self) -> bool:
+        """Whether the prior found its latest interval unlike anything that it was trained on."""
+        return bool(self._bank.core["unfamiliar"][0])
 
     @property
     def prior_result(self) -> UpdateResult | None:
         """What became of the prior's latest interval; None before its first."""
-        f = self._live.copies[0].core[0]
-        return None if f["prior_outcome"] < 0 else result_of(int(f["prior_outcome"]), float(f["prior_nis"]))
+        sensor = self._bank.core["sensors"][0, memory.PRIOR]
+        return _result_of(sensor["report"]) if sensor["counts"].any() else None
 
-    def _consult(self, stream: PriorStream) -> None:
-        block, self._unheard = np.array(self._unheard), []
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return Diagnostics.of(self._bank.core[0], self._bank.slots, self._bank.refused)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write all that the live filter and its prior remember to an HDF5 file, for `EKF.load`."""
+        from fusion.io.filters import write_filter
+
+        write_filter(path, self._bank, self._journal, self._stream, self._heard)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], prior: VelocityPrior | None = None) -> EKF:
+        """A filter that goes on exactly as the saved one would. Pass the prior that it had."""
+        from fusion.io.filters import SavedFilter
+
+        if prior is not None:
+            running.check_prior(prior)
+        saved, ekf = SavedFilter(path), cls.__new__(cls)
+        ekf._open(prior, saved.setup)
+        ekf._heard = saved.restore(ekf._bank, ekf._journal, ekf._stream)
+        ekf._settle()
+        return ekf
+
+    def _take_slowly(self, t: float, *readings: float) -> int:
+        if not self._journal.checkpoints:
+            if not math.isfinite(t + sum(reading * reading for reading in readings)):
+                return advance.REFUSED
+            start_at(self._bank.core, self._bank.setup.initial, t, np.array(readings[3:]))
+            if t < self._bank.core["t"][0]:
+                return advance.REFUSED
+            self._journal.begin()
+        for copy in self._bank.copies:
+            status = self._take_sample(copy.core, t, *readings)
+        return status
+
+    def _update_slowly(self, sample: Measurement) -> UpdateResult:
+        bank = self._bank
+        samples: list[tuple[Measurement, bool]] = (
+            [(sample.marks(), True)] if isinstance(sample, RelativePose) else []
+        )
+        samples.append((sample, False))
+        bank.slot(sample.name)
+        if not self._journal.checkpoints and bank.setup.initial is None:
+            outcome = memory.TOO_NEW
+        else:
+            outcome = max(bank.out_of_reach(float(one.t[0])) for one, _ in samples)
+        if not outcome and (report := self._journal.fuse(samples)) is not None:
+            return _result_of(report)
+        outcome = outcome or memory.TOO_OLD
+        bank.refused[sample.name, outcome] += 1
+        return UpdateResult(False, REASONS[outcome], math.nan)
+
+    def _consult(self, stream: PriorStream, t: float) -> None:
+        core = self._bank.core
+        first, self._heard = self._heard, core["samples"].item()
         try:
-            intervals = running.push(stream, block[:, 0].copy(), block[:, 1:4].copy(), block[:, 4:].copy())
+            intervals = running.push(stream, *cores.samples_of(core, first, self._heard))
         except ValueError as error:
             raise ValueError(
                 f"the sample was taken, but the prior failed and is skipped this once: {error}"
             ) from error
         if intervals:
-            arrays = packed(intervals)
-            for copy in self._live.copies:
-                advance.take_intervals(copy.core, *arrays)
-
-    def _fresh_updater(self) -> Updater:
-        return Updater(self._fresh_core.copy(), self._gate, own_frame=self._initial is None)
-
-    def _start(self, sample: tuple[float, ...]) -> None:
-        t = sample[0]
-        if not math.isfinite(t + sum(reading * reading for reading in sample[1:])):
-            raise self._refusal(t, sample[1:4], sample[4:])
-        start_at(self._live.copies[0].core, self._initial, t, np.array(sample[4:]))
-        self._started = True
+            self._journal.fuse_intervals(intervals.table.copy(), t)
 
     def _refusal(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> ValueError:
         try:
             checked("t", t), checked("gyro", gyro, 3), checked("accel", accel, 3)
         except ValueError as error:
             return error
-        if self._started and t < self.state.t:
-            return ValueError(f"time runs backwards: t = {t} follows {self.state.t}. Feed samples in order.")
-        if self._live.copies[0].core["long_gaps"][0] >= advance.MOST_LONG_GAPS:
+        f = self._bank.core[0]
+        if t < f["t"] and (f["samples"] or self._bank.setup.initial):
+            return ValueError(f"time runs backwards: t = {t} follows {f['t']}. Feed samples in order.")
+        if f["long_gaps"] >= advance.MOST_LONG_GAPS:
             return ValueError(
-                f"t = {t} is yet another long gap after {self.state.t}; expected seconds, at 10 Hz or more."
+                f"t = {t} is yet another long gap after {f['t']}; expected seconds, at 10 Hz or more."
             )
         return ValueError(f"the sample {gyro}, {accel} is too large to integrate; check its units.")
+
+
+def rest_periods(recording: Recording) -> Array:
+    """The starts and ends, (N, 2), of the spells of a second or more in which the IMU lay quiet."""
+    log = EKF(rest=True).run(recording).diagnostics.log
+    edges = np.flatnonzero(np.diff(log[:, memory.LOG_QUIET], prepend=0, append=0)).reshape(-1, 2)
+    ends = log[edges[:, 1] - 1, memory.TIME]
+    starts = log[edges[:, 0], memory.TIME] - memory.QUIET_BLOCKS / memory.TICKS_PER_SECOND
+    return np.column_stack([np.maximum(starts, np.r_[-np.inf, ends][:-1]), ends])
+
+
+def _own(prior: VelocityPrior | None, name: str, kind: type) -> Any:
+    """A setting that the prior carries with it, if any."""
+    setting = getattr(prior, name, None)
+    return setting if isinstance(setting, kind) else None
+
+
+def _result_of(report: Array) -> UpdateResult:
+    outcome = int(report[memory.OUTCOME])
+    return UpdateResult(outcome <= memory.RECOVERED, REASONS[outcome], float(report[memory.NIS]))

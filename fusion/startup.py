@@ -1,9 +1,16 @@
 """How a filter's memory is set up before its first sample."""
 
-import numpy as np
+from dataclasses import dataclass
+from functools import cache
 
+import numpy as np
+from scipy.special import chdtri
+
+from fusion import cores
 from fusion.arrays import Array, require_type
+from fusion.geodesy import Origin
 from fusion.kernels import memory
+from fusion.mounting import Mounting
 from fusion.noise import ImuNoise, PriorErrors
 from fusion.recording import Recording
 from fusion.state import BLOCKS, ERROR_SIZE, State
@@ -16,42 +23,72 @@ _KNOWN_START = (0.01, 0.05, 0.001)
 _OWN_START = (0.001, 10.0, 0.001)
 
 
-def new_core(
-    initial: State | None, noise: ImuNoise, prior_errors: PriorErrors | None, gravity: float
-) -> np.ndarray:
-    """An array of one `CORE` record. Without `initial`, the kernel levels it during the first second."""
-    core = np.zeros(1, memory.CORE)
-    f = core[0]
-    start = initial or State()
-    f["x"][: len(start.vector)] = start.vector
-    f["t"], f["levelling"], f["gravity"] = start.t, initial is None, gravity
-    f["typical_step"], f["prior_end"], f["prior_outcome"] = 0.1, -np.inf, -1
-    f["prior_trusted_until"] = -np.inf
-    densities = noise.gyro, noise.accel, 0.0, noise.gyro_bias_walk, noise.accel_bias_walk
-    f["noise_power"] = np.repeat(densities, 3) ** 2
+@dataclass(frozen=True)
+class Setup:
+    """All that a filter starts from. `core` is its memory, frozen."""
 
-    covariance = start.covariance
-    if covariance is None:
-        attitude, velocity, position = _OWN_START if initial is None else _KNOWN_START
-        covariance = np.diag(
-            np.repeat([attitude, velocity, position, noise.gyro_bias, noise.accel_bias], 3) ** 2
-        )
-        # Whoever misjudged the heading misjudged the direction of travel with it.
-        turn = np.eye(ERROR_SIZE)
-        turn[BLOCKS["velocity"], 2] = np.cross(UP, start.velocity)
-        covariance = turn @ covariance @ turn.T
-    f["P"][:ERROR_SIZE, :ERROR_SIZE] = covariance
+    core: bytes
+    initial: State | None
+    mounting: Mounting
+    origin: Origin | None
+    gate: float
+    gravity: float
+    has_prior: bool
+    planar: bool
+
+
+@cache
+def nis_threshold(probability: float, size: int) -> float:
+    return float(chdtri(size, 1.0 - probability))
+
+
+def new_core(
+    initial: State | None, noise: ImuNoise, prior_errors: PriorErrors | None, mounting: Mounting, gate: float
+) -> cores.Core:
+    """Without `initial`, the body starts at the origin, and the kernel levels it during the first second."""
+    core = cores.empty_core()
+    f = core[0]
+    if initial is None:
+        f["x"][:4], f["x"][1:][BLOCKS["position"]] = mounting.vector[:4], mounting.offset
+    else:
+        f["x"][: ERROR_SIZE + 1], f["t"] = initial.vector, initial.t
+    f["levelling"], f["heading_known"] = initial is None, initial is not None
+    f["states"] = f["size"] = ERROR_SIZE
+    f["mounting"], f["floor"], f["odometry"][0] = mounting.vector, f["x"][memory.D_POSITION + 3], 1.0
+    f["typical_step"] = 0.1
+    for time in ("previous_t", "tick_time", "newest_measurement", "prior_end", "prior_trusted_until"):
+        f[time] = -np.inf
+    f["sensors"]["marked_at"] = np.nan
+    f["sensors"]["threshold"][[memory.PRIOR, memory.REST]] = nis_threshold(gate, 3)
+    f["nature"][[memory.D_VELOCITY, memory.D_WANDER, memory.D_RECENT]] = memory.WORLD_VECTOR
+    f["nature"][memory.D_POSITION] = memory.WORLD_POSITION
+    f["decay_rate"][memory.D_RECENT : memory.D_ADDED] = 1 / memory.RECENT_TIME
+    densities = noise.gyro, noise.accel, 0.0, noise.gyro_bias_walk, noise.accel_bias_walk
+    f["noise_power"][:ERROR_SIZE] = np.repeat(densities, 3) ** 2
+    f["P"][:ERROR_SIZE, :ERROR_SIZE] = _start_covariance(initial, noise)
 
     if prior_errors is not None:
-        f["has_prior"] = True
+        f["has_prior"] = f["dead_reckons"] = True
+        f["states"] = f["size"] = memory.D_ADDED
         f["white_share"], f["independent"] = prior_errors.white_share, prior_errors.independent
-        if not prior_errors.independent:
-            f["noise_power"][BLOCKS["velocity"]] += prior_errors.slip**2
+        f["slip_power"] = 0.0 if prior_errors.independent else prior_errors.slip**2
         f["slow_sigma"] = [1.0, 1.0, 1.0, prior_errors.scale, prior_errors.direction]
         f["slow_time"] = [prior_errors.correlation_time] * 3 + [prior_errors.slow_time] * 2
         slow = slice(ERROR_SIZE, ERROR_SIZE + memory.SLOW_SIZE)
         f["P"][slow, slow] = np.diag(f["slow_sigma"] ** 2)
     return core
+
+
+def _start_covariance(initial: State | None, noise: ImuNoise) -> Array:
+    if initial is not None and initial.covariance is not None:
+        return initial.covariance
+    sigmas = *(_OWN_START if initial is None else _KNOWN_START), noise.gyro_bias, noise.accel_bias
+    root = np.diag(np.repeat(sigmas, 3))
+    if initial is not None:
+        # Whoever misjudged the heading misjudged the direction of travel with it.
+        east, north, _ = initial.velocity
+        root[BLOCKS["velocity"], 2] = -north * sigmas[0], east * sigmas[0], 0.0
+    return root @ root.T
 
 
 def from_initial(recording: Recording, initial: State | None) -> Recording:

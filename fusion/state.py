@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array, checked, checked_covariance, from_wxyz, to_wxyz
+from fusion.geodesy import Origin, to_geodetic
+from fusion.mounting import UNMOUNTED, Mounting
 
 # Errors are true minus estimated. The attitude error is a rotation vector in world axes.
 BLOCKS = {
@@ -24,10 +27,18 @@ ERROR_SIZE = 15
 class State:
     """Attitude (IMU to world), velocity, position and biases at time `t`.
 
-    `covariance` is 15×15, in the order of `BLOCKS`; `cov("position")` reads it by name.
+    `covariance` is 15×15, in the order of `BLOCKS`; `cov("position")` reads it by name. `added` holds the
+    states that sensors and the prior bring, by name, and `cov` knows those names too.
     """
 
     has_attitude = True  # false where it was left out, and so is the identity
+    added: Mapping[str, Array] = {}
+    mounting: Mounting = UNMOUNTED
+    origin: Origin | None = None
+    gyro: Array = np.zeros(3)  # the reading at `t`, with its bias
+    _whole: tuple[Array, Mapping[str, slice]] | None = (
+        None  # the covariance with added states, and their places
+    )
 
     def __init__(
         self,
@@ -61,6 +72,18 @@ class State:
         state.t, state._vector, state.covariance = t, vector, covariance
         return state
 
+    @classmethod
+    def from_filter(
+        cls, t: float, x: Array, blocks: Mapping[str, slice], covariance: Array | None = None
+    ) -> State:
+        """`x` is a filter's state vector and then the angular rate; `blocks` places the added states."""
+        state = cls.from_vector(t, x[: ERROR_SIZE + 1])
+        state.added = {name: x[1:][block] for name, block in blocks.items()}
+        state.gyro = x[-3:] + state.gyro_bias
+        if covariance is not None:
+            state.covariance, state._whole = covariance[:ERROR_SIZE, :ERROR_SIZE], (covariance, blocks)
+        return state
+
     @property
     def vector(self) -> Array:
         """16 numbers: attitude (w, x, y, z), velocity, position, gyro bias, accelerometer bias."""
@@ -87,14 +110,66 @@ class State:
         return self._vector[13:16]
 
     @property
+    def angular_rate(self) -> Array:
+        return self.gyro - self.gyro_bias
+
+    @property
+    def geodetic(self) -> Array:
+        """Latitude and longitude in degrees, and height."""
+        return to_geodetic(self.position, self.origin)
+
+    @property
+    def body(self) -> State:
+        """The state of the body that the IMU is mounted on: its origin, and its axes."""
+        mounting, R = self.mounting, self.attitude.as_matrix()
+        position, velocity, attitude = mounting.of_body(
+            self.position, self.velocity, self.attitude, self.angular_rate
+        )
+        biases = mounting.rotation.apply([self.gyro_bias, self.accel_bias])
+        body = self.with_vector(State(self.t, position, velocity, attitude, *biases).vector)
+        body.mounting, body.gyro = UNMOUNTED, mounting.rotation.apply(np.array(self.gyro))
+        if self.covariance is not None:
+            J, axes = np.eye(ERROR_SIZE), np.eye(3)
+            J[BLOCKS["position"], :3] = np.cross(axes, position - self.position).T
+            J[BLOCKS["velocity"], :3] = np.cross(axes, velocity - self.velocity).T
+            J[BLOCKS["velocity"], BLOCKS["gyro_bias"]] = R @ np.cross(mounting.to_body_origin, axes).T
+            J[9:, 9:] = np.kron(np.eye(2), mounting.rotation.as_matrix())
+            body.covariance = J @ self.covariance @ J.T
+        return body
+
+    @property
     def position_cov(self) -> Array:
         return self.cov("position")
 
     def cov(self, block: str, other: str | None = None) -> Array:
-        """The 3×3 covariance of a named block, or between two."""
+        """The covariance of a named block, or between two."""
         if self.covariance is None:
             raise ValueError("this state has no covariance; states that come from an EKF do.")
-        return self.covariance[block_slice(block), block_slice(other or block)]
+        covariance, added = self._whole or (self.covariance, {})
+        blocks = {**BLOCKS, **added}
+        return covariance[block_slice(block, blocks), block_slice(other or block, blocks)]
+
+    def with_vector(self, vector: Array) -> State:
+        """This state with another `vector`, and no covariance."""
+        state = State.from_vector(self.t, vector)
+        state.added, state.gyro, state.mounting, state.origin = (
+            self.added,
+            self.gyro,
+            self.mounting,
+            self.origin,
+        )
+        return state
+
+    def moved(self, turn: Rotation, shift: ArrayLike = (0.0, 0.0, 0.0)) -> State:
+        """The same state in a world that is turned and then shifted."""
+        velocity, position = turn.apply([self.velocity, self.position])
+        pose = [to_wxyz("attitude", turn * self.attitude), velocity, position + shift]
+        state = self.with_vector(np.concatenate([*pose, self._vector[10:]]))
+        if self.covariance is not None:
+            J = np.eye(ERROR_SIZE)
+            J[:9, :9] = np.kron(np.eye(3), turn.as_matrix())
+            state.covariance = J @ self.covariance @ J.T
+        return state
 
     def perturbed(self, error: Array) -> State:
         """The state that lies `error` (15 numbers, in the order of `BLOCKS`) from this one."""
@@ -102,7 +177,7 @@ class State:
         vector[4:] += error[3:]
         if error[:3].any():
             vector[:4] = to_wxyz("attitude", Rotation.from_rotvec(error[:3]) * self.attitude)
-        return State.from_vector(self.t, vector)
+        return self.with_vector(vector)
 
     def __repr__(self) -> str:
         return (
@@ -111,7 +186,7 @@ class State:
         )
 
 
-def block_slice(name: str) -> slice:
-    if name not in BLOCKS:
-        raise ValueError(f"there is no state block {name!r}; the blocks are {', '.join(BLOCKS)}.")
-    return BLOCKS[name]
+def block_slice(name: str, blocks: Mapping[str, slice]) -> slice:
+    if name not in blocks:
+        raise ValueError(f"there is no state block {name!r}; the blocks are {', '.join(blocks)}.")
+    return blocks[name]

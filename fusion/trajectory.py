@@ -4,17 +4,30 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from os import PathLike
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation, Slerp
 
 from fusion.arrays import Array, checked, checked_times, from_wxyz, to_wxyz
+from fusion.diagnostics import Diagnostics
+from fusion.geodesy import Origin, to_geodetic
+from fusion.mounting import UNMOUNTED
 from fusion.state import State
 
 LONGEST_TRUTH_STEP = 0.2  # s; dense truth with a longer step has lost tracking
+
+
+class FrameMove(NamedTuple):
+    """At `t`, a global sensor turned the filter's frame about the vertical, or shifted it."""
+
+    t: float
+    turn: float
+    shift: Array
 
 
 class Trajectory:
@@ -22,9 +35,16 @@ class Trajectory:
 
     `waypoints` marks sparse, horizontal truth, whose path between rows is unknown.
     `anchored` marks an estimate that global aiding has tied to the world's frame: it is scored unaligned.
-    `oriented` marks one that has at least the world's heading. After a filter's run, `outcomes` counts
-    what became of each sensor's measurements, by `UpdateResult.reason`.
+    `oriented` marks one that has at least the world's heading. `origin` is the latitude, longitude and
+    height of the frame's zero, where known. `odometry` is the jump-free track, if a run was asked for it.
     """
+
+    origin: Origin | None = None
+    odometry: Trajectory | None = None
+    mounting = UNMOUNTED
+    frame_moves: tuple[FrameMove, ...] = ()
+    gyro: Array | None = None  # the readings, which give the velocity of other points on the body
+    diagnose: Callable[[], Diagnostics] | None = None
 
     def __init__(
         self,
@@ -51,8 +71,6 @@ class Trajectory:
         self.origin_ns = int(origin_ns)
         self.waypoints = waypoints
         self.anchored = self.oriented = anchored
-        self.origin_moves: list[tuple[float, Array]] = []  # when, and by how much
-        self.outcomes: dict[str, Counter[str]] = {}
 
     @classmethod
     def from_arrays(
@@ -66,7 +84,9 @@ class Trajectory:
         origin_ns: int = 0,
     ) -> Trajectory:
         """Wrap an estimator's own arrays, unchecked: checking would cost as much as integrating."""
-        trajectory = cls(t[:1], position[:1], origin_ns=origin_ns)
+        trajectory = cls.__new__(cls)
+        trajectory.origin_ns = origin_ns
+        trajectory.waypoints = trajectory.anchored = trajectory.oriented = False
         trajectory.t, trajectory.position, trajectory.velocity = t, position, velocity
         trajectory.attitude_wxyz, trajectory.position_cov = attitude_wxyz, position_cov
         return trajectory
@@ -74,6 +94,19 @@ class Trajectory:
     @cached_property
     def attitude(self) -> Rotation | None:
         return None if self.attitude_wxyz is None else from_wxyz(self.attitude_wxyz)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """How the filter's run went: each sensor's innovations and verdicts, the biases, odd steps."""
+        if self.diagnose is None:
+            raise ValueError("this trajectory has no diagnostics; one that comes from EKF.run does.")
+        return self.diagnose()
+
+    @property
+    def outcomes(self) -> dict[str, Counter[str]]:
+        """What became of the measurements passed to the run, by sensor and `UpdateResult.reason`."""
+        sensors = {} if self.diagnose is None else self.diagnostics.sensors
+        return {name: sensor.counts for name, sensor in sensors.items() if not sensor.is_internal}
 
     def __len__(self) -> int:
         return len(self.t)
@@ -86,30 +119,61 @@ class Trajectory:
             waypoints=self.waypoints,
             anchored=self.anchored,
         )
-        part.oriented, part.origin_moves = self.oriented, self.origin_moves
-        for name in ("velocity", "attitude_wxyz", "position_cov"):
+        part.oriented, part.frame_moves = self.oriented, self.frame_moves
+        part.origin, part.mounting = self.origin, self.mounting
+        for name in ("velocity", "attitude_wxyz", "position_cov", "gyro"):
             if (values := getattr(self, name)) is not None:
                 setattr(part, name, values[rows])
         return part
 
     def in_one_frame(self) -> Trajectory:
-        """With the rows before a first fix shifted to where that fix put the origin.
+        """With the rows before a first fix or heading moved into the frame that it revealed.
 
         A run's rows are causal, so those still start from zero. Saving, plotting and scoring all call this.
         """
-        joined = copy.copy(self)
-        joined.origin_moves = []
-        for t, shift in self.origin_moves:
+        joined = self._copy()
+        joined.frame_moves = ()
+        for t, turn, shift in self.frame_moves:
             if rows := int(np.searchsorted(self.t, t)):
-                joined.position = joined.position.copy()
-                joined.position[:rows] += shift
-                if joined.position_cov is not None and rows < len(self):
-                    # They are no surer than the fix, and may have come from any direction.
-                    away = np.sum((joined.position[:rows] - joined.position[rows])[:, :2] ** 2, axis=1)
-                    across = np.diag([1.0, 1.0, 0.0]) * shift[:2].any()
-                    joined.position_cov = joined.position_cov.copy()
-                    joined.position_cov[:rows] += joined.position_cov[rows] + away[:, None, None] * across
+                joined._move_rows(rows, Rotation.from_rotvec([0.0, 0.0, turn]), shift)
         return joined
+
+    def _copy(self) -> Trajectory:
+        other = copy.copy(self)
+        vars(other).pop("attitude", None)
+        return other
+
+    def _move_rows(self, rows: int, turn: Rotation, shift: Array) -> None:
+        R = turn.as_matrix()
+        self.position = np.vstack([self.position[:rows] @ R.T + shift, self.position[rows:]])
+        if self.velocity is not None:
+            self.velocity = np.vstack([self.velocity[:rows] @ R.T, self.velocity[rows:]])
+        if (wxyz := self.attitude_wxyz) is not None:
+            self.attitude_wxyz = np.vstack(
+                [to_wxyz("attitude", turn * from_wxyz(wxyz[:rows]), rows), wxyz[rows:]]
+            )
+        if (cov := self.position_cov) is not None:
+            earlier = R @ cov[:rows] @ R.T
+            if shift.any() and rows < len(self):
+                # They are no surer than the fix, and may have come from any direction.
+                away = np.sum((self.position[:rows] - self.position[rows])[:, :2] ** 2, axis=1)
+                earlier += cov[rows] + away[:, None, None] * np.diag([1.0, 1.0, 0.0]) * shift[:2].any()
+            self.position_cov = np.concatenate([earlier, cov[rows:]])
+
+    def of_body(self) -> Trajectory:
+        """The track of the body that the IMU is mounted on. The covariance stays the IMU's."""
+        body = self.in_one_frame()
+        if self.gyro is not None and body.velocity is not None and self.mounting is not UNMOUNTED:
+            body.position, body.velocity, attitude = self.mounting.of_body(
+                body.position, body.velocity, body.attitude, self.gyro
+            )
+            body.attitude_wxyz, body.mounting = to_wxyz("attitude", attitude, len(self)), UNMOUNTED
+            body.odometry = self.odometry and self.odometry.of_body()
+        return body._copy()
+
+    def geodetic(self) -> Array:
+        """Each row's latitude and longitude in degrees, and height."""
+        return to_geodetic(self.in_one_frame().position, self.origin)
 
     def state(self, row: int) -> State:
         """One row as a `State`, to start an estimator from."""

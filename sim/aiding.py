@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fusion.arrays import Array, checked
-from fusion.measurements.world import Position
+from fusion.measurements.position import Position
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 from sim.limits import require_non_negative, require_positive

@@ -11,8 +11,9 @@ from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array, checked_times
 from fusion.measurements.base import Measurement
+from fusion.mounting import Mounting
 from fusion.recording import Recording
-from fusion.state import BLOCKS, ERROR_SIZE, State
+from fusion.state import State
 from fusion.trajectory import Trajectory
 from sim.closed_forms import Circle, Coning, Rest, Sculling, Twist
 from sim.limits import require_non_negative, require_positive
@@ -79,17 +80,18 @@ def check_jacobian(
     if len(measurement) == 0:
         raise ValueError(f"{measurement!r} is empty; give it at least one sample.")
     step = 1e-6
-    for state in _random_states(measurement.t[0], seed) if states is None else states:
+    for state in _random_states(measurement, seed) if states is None else states:
         _, given = measurement.linearize(0, state)
         # Predict the sample itself, or an angle's residual could wrap between the two sides.
         centred = measurement[0]
         centred.value = np.atleast_2d(np.asarray(measurement.predict(state), float))
         differences = [
-            centred.residual_in(0, state.perturbed(-error)) - centred.residual_in(0, state.perturbed(error))
-            for error in step * np.eye(ERROR_SIZE)
+            centred.residual_in(0, centred.perturbed(state, -error))
+            - centred.residual_in(0, centred.perturbed(state, error))
+            for error in step * np.eye(centred.error_size)
         ]
         expected = np.column_stack(differences) / (2 * step)
-        for name, block in BLOCKS.items():
+        for name, block in centred.blocks.items():
             if abs(given - expected)[:, block].max() > tolerance * max(abs(expected).max(), 1):
                 hint = " Attitude errors are rotation vectors in world axes." if name == "attitude" else ""
                 raise AssertionError(
@@ -119,7 +121,14 @@ def _final_errors(integrate: Integrator, motion: Motion, t: Array) -> list[float
     ]
 
 
-def _random_states(t: float, seed: Seed) -> Iterable[State]:
+def _random_states(measurement: Measurement, seed: Seed) -> Iterable[State]:
     for rng in streams(seed, 20):
         position, velocity, gyro_bias, accel_bias = rng.normal(0, [10, 2, 0.01, 0.1], (3, 4)).T
-        yield State(t, position, velocity, Rotation.from_quat(rng.standard_normal(4)), gyro_bias, accel_bias)
+        attitude, mounted = Rotation.from_quat(rng.standard_normal((2, 4)))
+        state = State(measurement.t[0], position, velocity, attitude, gyro_bias, accel_bias)
+        state.gyro, state.mounting = rng.standard_normal(3), Mounting(mounted, rng.normal(0, 0.3, 3))
+        state.added = {
+            name: np.atleast_1d(added.value) + rng.normal(0, added.sigma or 1.0, added.size)
+            for name, added in measurement.states.items()
+        }
+        yield state

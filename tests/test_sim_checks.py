@@ -90,6 +90,9 @@ def test_jacobian_check_names_the_wrong_or_missing_block():
         def predict(self, state):
             return state.position - 0.1 * state.velocity
 
+        def jacobian(self, state):
+            return {"position": np.eye(3)}
+
     with pytest.raises(AssertionError, match="Jacobian by velocity"):
         sim.check_jacobian(Forgetful(0.0, [1, 2, 3], sigma=1))
 

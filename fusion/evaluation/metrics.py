@@ -14,7 +14,7 @@ from fusion.trajectory import LONGEST_TRUTH_STEP, Trajectory
 # RoNIN's code, and so the papers' tables, average the squares over both axes instead of adding them.
 CONVENTIONS = {"euclidean": 1.0, "ronin": 1 / math.sqrt(2)}
 RTE_TIME, STEP_TIME = 60.0, 1.0  # s
-_CHI2_95 = -2 * math.log(0.05)
+CHI2_95 = -2 * math.log(0.05)
 
 
 @dataclass(frozen=True)
@@ -109,4 +109,4 @@ def _coverage(estimate: Trajectory, t: Array, error: Array) -> float:
     rows = np.minimum(np.searchsorted(estimate.t, t), len(estimate) - 1)
     xx, xy, yy = (estimate.position_cov[rows, i, j] + 1e-12 * (i == j) for i, j in ((0, 0), (0, 1), (1, 1)))
     x, y = error.T
-    return float(np.mean(yy * x * x - 2 * xy * x * y + xx * y * y <= _CHI2_95 * (xx * yy - xy * xy)))
+    return float(np.mean(yy * x * x - 2 * xy * x * y + xx * y * y <= CHI2_95 * (xx * yy - xy * xy)))

@@ -8,14 +8,13 @@ import numpy as np
 
 from fusion.arrays import Array, from_wxyz, to_wxyz
 from fusion.io.files import replacing
+from fusion.measurements import stored
 from fusion.measurements.base import Measurement
-from fusion.measurements.world import Position, Velocity
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIXES = (".h5", ".hdf5")
-_KINDS = {"position": Position, "velocity": Velocity}
 _OWN_ATTRIBUTES = ("format_version", "origin_ns", "truth")
 
 
@@ -61,17 +60,13 @@ def read_recording(path: Path) -> Recording:
 
 
 def _read_measurement(group: h5py.Group) -> Measurement:
-    kind = group.attrs.get("kind")
-    if kind not in _KINDS:
-        raise ValueError(f"{group.name} is of kind {kind!r}; expected one of {', '.join(_KINDS)}.")
-    t, value, cov = (dataset(group, key) for key in ("t", "value", "cov"))
-    return _KINDS[kind](t, value, cov=cov, name=group.attrs.get("name"))
+    keys = ["t", "value", "cov"] + ["parameters"] * ("parameters" in group)
+    return stored.put_together(group.attrs, {key: dataset(group, key) for key in keys})
 
 
 def write_recording(recording: Recording, path: str | PathLike[str]) -> None:
     if Path(path).suffix.lower() not in SUFFIXES:
         raise ValueError(f"cannot save a recording as {Path(path).name}: use the suffix .h5.")
-    kinds: dict[type, str] = {model: kind for kind, model in _KINDS.items()}
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs.update(recording.info, format_version=FORMAT_VERSION, origin_ns=recording.origin_ns)
         attitude = recording.attitude
@@ -85,14 +80,10 @@ def write_recording(recording: Recording, path: str | PathLike[str]) -> None:
             _write(group, velocity=truth.velocity, attitude_wxyz=truth.attitude_wxyz)
             _write(group, position_cov=truth.position_cov)
         for index, measurement in enumerate(recording.measurements):
-            if type(measurement) not in kinds:
-                raise ValueError(
-                    f"cannot save {measurement!r}: a file holds no code, so only "
-                    f"{' and '.join(_KINDS)} measurements fit. Leave it out of the recording."
-                )
+            labels, arrays = stored.taken_apart(measurement)
             group = file.create_group(f"measurements/{index:04}")
-            group.attrs.update(kind=kinds[type(measurement)], name=measurement.name)
-            _write(group, t=measurement.t, value=measurement.value, cov=measurement.cov)
+            group.attrs.update(labels)
+            _write(group, **arrays)
 
 
 def _write(group: h5py.Group, **arrays: Array | None) -> None:

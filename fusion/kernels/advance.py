@@ -1,45 +1,36 @@
-"""Taking in samples: one at a time for live use, and the same step in a loop for a whole log."""
+"""Taking in one IMU sample."""
 
 import math
 
-from fusion.kernels.covariance import (
-    accumulate,
-    accumulate_coast,
-    carry_forward,
-    propagate,
-    put_position_cov,
-    reset_variance,
-)
+from fusion.kernels.covariance import accumulate, accumulate_coast, fade, propagate
 from fusion.kernels.history import coast, recalled, remember
-from fusion.kernels.jit import helper, inline, kernel
-from fusion.kernels.mean_velocity import fuse_prior
+from fusion.kernels.jit import helper, inline
 from fusion.kernels.memory import (
-    BASE_SIZE,
     D_ATTITUDE,
     D_POSITION,
     D_VELOCITY,
+    GAPS,
     LEVELLING_TIME,
     LONG_GAP,
+    LONG_GAPS,
     LONGEST_COAST,
+    REPEATED_STAMPS,
     TICKS_PER_SECOND,
+    TINY_STEPS,
     Core,
 )
-from fusion.kernels.rest import watch_for_rest
+from fusion.kernels.rest import keep_to_floor, watch_for_rest
 from fusion.kernels.rotations import (
     ZERO,
-    Buffer,
     Vector,
     add,
     dot,
     inverse,
     levelled,
-    put_quaternion_row,
     put_vector,
-    put_vector_row,
     rotate,
     scaled,
     vector_at,
-    vector_row,
 )
 from fusion.kernels.strapdown import Sample, navigation_of, put_navigation, step, unbiased
 
@@ -47,6 +38,7 @@ REFUSED, TAKEN, TICKED = -1, 0, 1
 
 MOST_LONG_GAPS = 10  # in a row; more means that the stamps are not seconds
 SHORTEST_GAP = 0.05  # s; shorter steps are stamp jitter at any rate
+TINY_SHARE, LONGEST_TINY_STEP = 0.1, 5e-4  # of the usual step, and in s
 UNSEEN_RATE, UNSEEN_ACCEL = 0.3, 1.5  # rad/s and m/s²: the motion that a gap may hide
 LEVELLING_TILT, LEVELLED_TILT = 0.3, 0.1  # rad, standard deviations
 
@@ -54,13 +46,14 @@ LEVELLING_TILT, LEVELLED_TILT = 0.3, 0.1  # rad, standard deviations
 @helper
 def _forget_tilt(f: Core, sigma: float) -> None:
     for i in range(D_ATTITUDE, D_ATTITUDE + 2):
-        reset_variance(f.P, i, sigma**2)
+        fade(f, i, 0.0)
+        f.P[i, i] = sigma**2
 
 
 @helper
 def _restart_clock(f: Core, t: float) -> None:
     f.tick_origin, f.next_tick = t, t + 1 / TICKS_PER_SECOND
-    f.moved_at, f.moved_sample = t, f.samples
+    f.block_start, f.blocks, f.resting = f.samples, 0, False
     if f.levelling:
         f.levelling_until = t + LEVELLING_TIME
         put_vector(f.up_b, 0, ZERO)
@@ -71,6 +64,7 @@ def _restart_clock(f: Core, t: float) -> None:
 def _cross_gap(f: Core, dt: float) -> None:
     """Widen the covariance by the motion that went unseen."""
     propagate(f)
+    f.odd_steps[LONG_GAPS if dt > LONG_GAP else GAPS] += 1
     not_coasted = scaled(max(dt - LONGEST_COAST, 0.0), navigation_of(f.x)[1])
     speed = min(UNSEEN_ACCEL * dt, 3.0)
     for i in range(3):
@@ -113,12 +107,15 @@ def _tick(f: Core) -> None:
     if f.levelling and f.t >= f.levelling_until:
         f.levelling = False
         _forget_tilt(f, LEVELLED_TILT)
-    if f.has_prior:
+    if f.watches_rest:
         watch_for_rest(f)
+    if f.planar:
+        keep_to_floor(f)
+    f.ticks, f.tick_time = f.ticks + 1, f.t
 
 
 @inline
-def _take(f: Core, t: float, gyro: Vector, accel: Vector) -> int:
+def take(f: Core, t: float, gyro: Vector, accel: Vector) -> int:
     dt = t - f.t
     if not (dt >= 0.0 and math.isfinite(dt + dot(gyro, gyro) + dot(accel, accel))):
         return REFUSED
@@ -137,78 +134,11 @@ def _take(f: Core, t: float, gyro: Vector, accel: Vector) -> int:
         put_navigation(f.x, after)
         accumulate(f.span, before, after, dt, f.gravity)
         f.span_time += dt
+    if dt < TINY_SHARE * f.typical_step and f.samples and dt < LONGEST_TINY_STEP:
+        f.odd_steps[TINY_STEPS if dt > 0.0 else REPEATED_STAMPS] += 1
     f.typical_step += 0.1 * (min(dt, 0.1) - f.typical_step)
     remember(f, t, gyro, accel, coasted)
     if t < f.next_tick:
         return TAKEN
     _tick(f)
     return TICKED
-
-
-@kernel
-def take_sample(
-    core: Buffer, t: float, wx: float, wy: float, wz: float, fx: float, fy: float, fz: float
-) -> int:
-    return int(_take(core[0], t, (wx, wy, wz), (fx, fy, fz)))
-
-
-@kernel
-def take_intervals(core: Buffer, start: Buffer, end: Buffer, velocity: Buffer, root: Buffer) -> int:
-    """Fuse a prior's intervals, after a sample that ticked."""
-    return int(fuse_prior(core[0], start, end, velocity, root, 0))
-
-
-@kernel
-def update_covariance(core: Buffer) -> None:
-    propagate(core[0])
-
-
-@kernel
-def snapshot(core: Buffer) -> tuple[float, Buffer, Buffer]:
-    """The time, state vector and covariance. Looking changes nothing, not even by rounding."""
-    f = core[0]
-    P = f.P.copy()
-    carry_forward(f, P)
-    return f.t, f.x[: BASE_SIZE + 1].copy(), P
-
-
-@inline
-def _put_row(f: Core, row: int, outputs: tuple[Buffer, Buffer, Buffer, Buffer]) -> None:
-    navigation = navigation_of(f.x)
-    put_quaternion_row(outputs[0], row, navigation[0])
-    put_vector_row(outputs[1], row, navigation[1])
-    put_vector_row(outputs[2], row, navigation[2])
-    put_position_cov(f, outputs[3], row)
-
-
-@kernel
-def put_row(core: Buffer, row: int, outputs: tuple[Buffer, Buffer, Buffer, Buffer]) -> None:
-    """Write attitude, velocity, position and position covariance into one row of `outputs`."""
-    _put_row(core[0], row, outputs)
-
-
-@kernel
-def take_log(
-    core: Buffer,
-    samples: tuple[Buffer, Buffer, Buffer],
-    first: int,
-    stop: int,
-    intervals: tuple[Buffer, Buffer, Buffer, Buffer],
-    interval: int,
-    outputs: tuple[Buffer, Buffer, Buffer, Buffer],
-) -> int:
-    """Take rows `first` to `stop`, and the intervals from `interval` on as they end.
-
-    Returns the next interval, or `REFUSED` at a bad sample.
-    """
-    f = core[0]
-    t, gyro, accel = samples
-    start, end, velocity, root = intervals
-    for row in range(first, stop):
-        status = _take(f, t[row], vector_row(gyro, row), vector_row(accel, row))
-        if status == REFUSED:
-            return REFUSED
-        if status == TICKED:
-            interval = fuse_prior(f, start, end, velocity, root, interval)
-        _put_row(f, row, outputs)
-    return interval

@@ -2,19 +2,17 @@
 
 import math
 
-import numpy as np
-
 from fusion.kernels.jit import helper, inline
+from fusion.kernels.lanes import add_rows, put_row
 from fusion.kernels.memory import (
     BASE_SIZE,
     D_ACCEL_BIAS,
+    D_ADDED,
     D_ATTITUDE,
     D_GYRO_BIAS,
     D_POSITION,
     D_RECENT,
     D_VELOCITY,
-    FULL_SIZE,
-    RECENT_TIME,
     SPAN_FORCE,
     SPAN_LEVER,
     SPAN_ROWS,
@@ -79,9 +77,8 @@ def accumulate_coast(span: Buffer, dt: float) -> None:
 
 
 @helper
-def transition(span: Buffer, duration: float) -> Buffer:
-    """The rows of Φ − I for attitude, velocity and position; the biases' rows are zero."""
-    change = np.zeros((9, BASE_SIZE))
+def transition(span: Buffer, duration: float, change: Buffer) -> None:
+    """Fill `change` with the rows of Φ − I for attitude, velocity and position, and empty `span`."""
     for j in range(3):
         change[D_POSITION + j, D_VELOCITY + j] = duration
         for block, first in ((D_VELOCITY, 0), (D_POSITION, SPAN_ROWS)):
@@ -92,72 +89,90 @@ def transition(span: Buffer, duration: float) -> Buffer:
                 change[block + i, D_ACCEL_BIAS + j] = -span[first + SPAN_TURN + j, i]
         for i in range(3):
             change[D_ATTITUDE + i, D_GYRO_BIAS + j] = -span[SPAN_TURN + j, i]
-    return change
+    for row in range(2 * SPAN_ROWS):
+        put_vector_row(span, row, (0.0, 0.0, 0.0))
 
 
 @helper
-def _transform_rows(P: Buffer, change: Buffer, kept: float) -> None:
+def _transform_rows(P: Buffer, change: Buffer, size: int) -> None:
     # Position draws on velocity and velocity on attitude, so this order needs no copy.
-    for i in range(8, -1, -1):
-        recent = i >= D_POSITION and kept > 0.0
-        for k in range(BASE_SIZE):
-            weight = change[i, k]
-            if weight != 0.0:
-                add_row(P, i, weight, P, k)
-                if recent:
-                    add_row(P, D_RECENT + i - D_POSITION, weight, P, k)
-    for i in range(D_RECENT, D_RECENT + 3):
-        for j in range(FULL_SIZE):
-            P[i, j] *= kept
+    if size > BASE_SIZE:
+        add_rows(P, D_RECENT, change, D_POSITION, 0, BASE_SIZE, P, size)
+    add_rows(P, D_POSITION, change, D_POSITION, 0, BASE_SIZE, P, size)
+    add_rows(P, D_VELOCITY, change, D_VELOCITY, 0, BASE_SIZE, P, size)
+    add_rows(P, D_ATTITUDE, change, D_ATTITUDE, D_GYRO_BIAS, D_ACCEL_BIAS, P, size)
 
 
 @inline
-def add_row(target: Buffer, i: int, weight: float, source: Buffer, k: int) -> None:
-    for j in range(FULL_SIZE):
-        target[i, j] += weight * source[k, j]
+def _moved(index: int) -> int:
+    """The error states that the transition changes, counted from zero."""
+    return index if index < 9 else index - 9 + D_RECENT
 
 
 @helper
-def transform(P: Buffer, change: Buffer, kept: float) -> None:
-    """P ← Φ·P·Φᵀ, for Φ − I from `transition`. `kept` is the share of the recent error that stays recent."""
-    _transform_rows(P, change, kept)
-    for i in range(FULL_SIZE):
-        for j in range(i):
-            P[i, j], P[j, i] = P[j, i], P[i, j]
-    _transform_rows(P, change, kept)
-    for i in range(9):
-        for j in range(i + 1, FULL_SIZE):
+def transform(f: Core, change: Buffer) -> None:
+    """P ← Φ·P·Φᵀ, for Φ − I from `transition`. Symmetry gives all but the block where moved states meet."""
+    P, columns, size = f.P, f.columns, f.size
+    moved, near = (12, D_ADDED) if size > BASE_SIZE else (9, BASE_SIZE)
+    _transform_rows(P, change, size)
+    for index in range(moved):
+        i = _moved(index)
+        for j in range(near):
+            columns[j, i] = P[i, j]
+    _transform_rows(columns, change, near)
+    for index in range(moved):
+        i = _moved(index)
+        for other in range(moved):
+            P[i, _moved(other)] = columns[i, _moved(other)]
+        for j in range(i + 1 if index < 9 else 9, size):
             P[j, i] = P[i, j]
+        for j in range(i if index < 9 else 9):
+            P[i, j] = P[j, i]
 
 
 @helper
-def _add_noise(f: Core, P: Buffer, duration: float) -> None:
+def fade(f: Core, i: int, kept: float) -> None:
+    """Shrink one error state by a factor."""
+    P = f.P
+    put_row(P, i, kept, P, i, f.size)
+    for j in range(f.size):
+        P[j, i] *= kept
+
+
+@inline
+def _add_noise(f: Core, duration: float) -> None:
+    P = f.P
     for i in range(BASE_SIZE):
         P[i, i] += duration * f.noise_power[i]
-    if f.levelling:
-        for i in range(D_VELOCITY, D_VELOCITY + 3):
-            P[i, i] += duration * COASTING_POWER
+    loose = COASTING_POWER * f.levelling + f.slip_power * (not f.resting)
+    for i in range(D_VELOCITY, D_VELOCITY + 3):
+        P[i, i] += duration * loose
 
 
 @helper
-def carry_forward(f: Core, P: Buffer) -> None:
-    """Carry `P` across the filter's open span."""
-    kept = math.exp(-f.span_time / RECENT_TIME) if f.has_prior else 0.0
+def carry(f: Core, change: Buffer, duration: float) -> None:
+    """Carry the covariance, and the states that fade, across a stretch of time."""
     # Half of the noise on either side of the transition is the trapezoid rule for its integral.
-    _add_noise(f, P, 0.5 * f.span_time)
-    transform(P, transition(f.span, f.span_time), kept)
-    _add_noise(f, P, 0.5 * f.span_time)
+    _add_noise(f, 0.5 * duration)
+    transform(f, change)
+    _add_noise(f, 0.5 * duration)
+    for i in range(D_RECENT, f.states):
+        rate, growth = f.decay_rate[i], duration
+        if rate > 0.0:
+            kept = math.exp(-rate * duration)
+            fade(f, i, kept)
+            f.x[i + 1] = f.resting_value[i] + kept * (f.x[i + 1] - f.resting_value[i])
+            growth = (1.0 - kept * kept) / (2.0 * rate)
+        f.P[i, i] += growth * f.noise_power[i]
 
 
 @helper
 def propagate(f: Core) -> None:
     """Bring the covariance up to the newest sample."""
-    if f.span_time == 0.0:
-        return
-    carry_forward(f, f.P)
-    for row in range(2 * SPAN_ROWS):
-        put_vector_row(f.span, row, (0.0, 0.0, 0.0))
-    f.span_time = 0.0
+    if f.span_time != 0.0:
+        transition(f.span, f.span_time, f.change)
+        carry(f, f.change, f.span_time)
+        f.span_time = 0.0
 
 
 @inline
@@ -165,14 +180,6 @@ def put_position_cov(f: Core, out: Buffer, row: int) -> None:
     """The position covariance now, from the last full one: under 0.1 s, position and velocity decide it."""
     P, dt = f.P, f.span_time
     for i in range(3):
-        for j in range(3):
+        for j in range(i + 1):
             p, q, u, v = D_POSITION + i, D_POSITION + j, D_VELOCITY + i, D_VELOCITY + j
-            out[row, i, j] = P[p, q] + dt * ((P[p, v] + P[u, q]) + dt * P[u, v])
-
-
-@helper
-def reset_variance(P: Buffer, i: int, variance: float) -> None:
-    """Forget all that is known of one error state."""
-    for j in range(FULL_SIZE):
-        P[i, j] = P[j, i] = 0.0
-    P[i, i] = variance
+            out[row, i, j] = out[row, j, i] = P[p, q] + dt * ((P[p, v] + P[u, q]) + dt * P[u, v])

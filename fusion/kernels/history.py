@@ -1,22 +1,19 @@
 """Carrying the present state back through the recent samples, to the time of a measurement."""
 
-import numpy as np
-
 from fusion.kernels.covariance import accumulate, accumulate_coast, transition
-from fusion.kernels.jit import helper, inline, kernel
+from fusion.kernels.jit import helper, inline
 from fusion.kernels.memory import (
     ACCEPTED,
-    BASE_SIZE,
     HISTORY_ROWS,
+    HISTORY_SAMPLES,
     HISTORY_TIME,
     LOOK_AHEAD,
-    SPAN_ROWS,
     TOO_NEW,
     TOO_OLD,
     Core,
 )
 from fusion.kernels.rotations import Buffer, Vector, add, add_scaled, blend, compose, exp, scaled
-from fusion.kernels.strapdown import Navigation, Sample, navigation_of, put_navigation, step, unbiased
+from fusion.kernels.strapdown import Navigation, Sample, navigation_of, step, unbiased
 
 _LONGEST_TURN = 0.5  # s
 
@@ -29,7 +26,7 @@ def remember(f: Core, t: float, gyro: Vector, accel: Vector, coasted: bool) -> N
     history[row, 4], history[row, 5], history[row, 6] = accel
     history[row, 7] = coasted
     f.samples += 1
-    f.t = t
+    f.previous_t, f.t = f.t, t
 
 
 @inline
@@ -54,23 +51,23 @@ def reach(f: Core, t: float) -> int:
         return ACCEPTED if t == f.t else TOO_NEW if t > f.t else TOO_OLD
     if t > f.t + LOOK_AHEAD:
         return TOO_NEW
-    oldest = f.history[max(f.samples - HISTORY_ROWS, 0) & (HISTORY_ROWS - 1), 0]
+    oldest = f.history[max(f.samples - HISTORY_SAMPLES, 0) & (HISTORY_ROWS - 1), 0]
     return TOO_OLD if t < max(oldest - LOOK_AHEAD, f.t - HISTORY_TIME) else ACCEPTED
 
 
 @helper
-def rewind(f: Core, t: float) -> tuple[Navigation, Buffer]:
-    """The navigation state at time `t`, and Φ − I from the present errors to the errors then.
+def rewind(f: Core, t: float, change: Buffer) -> tuple[Navigation, Vector]:
+    """The navigation state and the angular rate at time `t`.
 
-    Beyond either end of the history the nearest sample is held.
+    `change` gets Φ − I from the present errors to the errors then. Beyond either end of the history the
+    nearest sample is held.
     """
-    span = np.zeros((2 * SPAN_ROWS, 3))
-    navigation, now, index = navigation_of(f.x), f.t, f.samples - 1
+    span, navigation, now, index = f.past_span, navigation_of(f.x), f.t, f.samples - 1
     old = recalled(f, index)
     while now != t:
         coasted = f.history[index & (HISTORY_ROWS - 1), 7] != 0.0
         then, new = t, old
-        if t < now and index > max(f.samples - HISTORY_ROWS, 0):
+        if t < now and index > max(f.samples - HISTORY_SAMPLES, 0):
             index -= 1
             then, new = f.history[index & (HISTORY_ROWS - 1), 0], recalled(f, index)
             if then < t:
@@ -83,21 +80,5 @@ def rewind(f: Core, t: float) -> tuple[Navigation, Buffer]:
             moved = step(navigation, old, new, then - now, f.gravity)
             accumulate(span, navigation, moved, then - now, f.gravity)
         navigation, now, old = moved, then, new
-    return navigation, transition(span, t - f.t)
-
-
-@kernel
-def out_of_reach(core: Buffer, earliest: float, latest: float) -> int:
-    """`TOO_OLD` or `TOO_NEW`, or zero if the history covers both times."""
-    return int(reach(core[0], latest) or reach(core[0], earliest))
-
-
-@kernel
-def state_at(core: Buffer, t: float) -> tuple[Buffer, Buffer]:
-    """`rewind`, giving a whole state vector."""
-    x = np.zeros(BASE_SIZE + 1)
-    for i in range(len(x)):
-        x[i] = core[0].x[i]
-    navigation, change = rewind(core[0], t)
-    put_navigation(x, navigation)
-    return x, change
+    transition(span, t - f.t, change)
+    return navigation, old[0]

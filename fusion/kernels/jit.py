@@ -26,9 +26,24 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(**_INTERNAL)(function)
+    return _compiled_once(numba.njit(**_INTERNAL)(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """As `helper`, for a function on the per-sample path."""
-    return numba.njit(forceinline=True, **_INTERNAL)(function)
+    return _compiled_once(numba.njit(forceinline=True, **_INTERNAL)(function))
+
+
+def _compiled_once(dispatcher: Any) -> Any:
+    """Left alone, numba compiles anew for each constant argument."""
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template_for(
+        tuple(map(numba.types.unliteral, args)), kws
+    )
+    return dispatcher
+
+
+def entry_point(compiled: Any, *example: Any) -> Callable[..., Any]:
+    """A kernel for arguments of just these types, compiled now. It skips the type check on each call."""
+    function: Callable[..., Any] = compiled.compile(tuple(map(numba.typeof, example)))
+    return function

@@ -4,92 +4,85 @@ import math
 
 import numpy as np
 
-from fusion.kernels.covariance import add_row, propagate
-from fusion.kernels.jit import helper, kernel
+from fusion.kernels.jit import helper
+from fusion.kernels.lanes import add_row, clear_row, put_row
 from fusion.kernels.memory import (
     ACCEPTED,
-    D_ACCEL_BIAS,
+    BASE_SIZE,
+    CAPACITY,
     D_ATTITUDE,
-    D_GYRO_BIAS,
-    D_POSITION,
     D_RECENT,
-    D_VELOCITY,
-    D_WANDER,
-    FULL_SIZE,
+    INNOVATION,
+    LARGEST_MODEL,
+    NIS,
+    OUTCOME,
     OUTLIER,
+    PLAIN,
     RECOVERED,
+    TIME,
+    WORLD_ATTITUDE,
     Core,
+    Sensor,
 )
-from fusion.kernels.rotations import AXES, Buffer, compose, cross, exp, vector_at
+from fusion.kernels.odometry import keep_odometry, odometry_pose
+from fusion.kernels.restraint import restrain_gain, widen
+from fusion.kernels.rotations import Buffer, compose, cross, exp, log, put_vector, quaternion_at, vector_at
 
 OUTLIERS_BEFORE_RECOVERY = 3
-_YAW = D_ATTITUDE + 2
-_LOST_HEADING = math.pi  # rad, standard deviation
 
 
 @helper
-def _times_covariance(H: Buffer, P: Buffer) -> Buffer:
-    product = np.zeros((len(H), FULL_SIZE))
-    for i in range(len(H)):
-        for k in range(H.shape[1]):
-            if H[i, k] != 0.0:
-                add_row(product, i, H[i, k], P, k)
-    return product
-
-
-@helper
-def _innovation(P: Buffer, H: Buffer, residual: Buffer, R: Buffer) -> tuple[Buffer, Buffer, float, float]:
-    """H·P, the transposed gain, the NIS, and the log determinant of the innovation covariance."""
-    m = len(H)
-    HP = _times_covariance(H, P)
-    # Cholesky factor L of S = H·P·Hᵀ + R, solving L·[gain, white] = [HP, residual] row by row.
-    L, gain, white = np.zeros((m, m)), np.zeros((m, FULL_SIZE)), np.zeros((1, m))
-    nis = log_det = 0.0
+def times_covariance(f: Core, H: Buffer, m: int, product: Buffer, row: int) -> None:
+    """product[row : row + m] = H·P"""
     for i in range(m):
-        white[0, i] = residual[i]
-        for k in range(FULL_SIZE):
-            gain[i, k] = HP[i, k]
+        clear_row(product, row + i, f.size)
+        for k in range(f.states):
+            if H[i, k] != 0.0:
+                add_row(product, row + i, H[i, k], f.P, k, f.size)
+
+
+@helper
+def _innovation(f: Core, H: Buffer, residual: Buffer, R: Buffer, m: int, work: Buffer) -> tuple[float, float]:
+    """The NIS and det S. Rows 0 to m of `work` get the transposed gain, and the next m get H·P."""
+    times_covariance(f, H, m, work, m)
+    # The factors L·D·Lᵀ of S = H·P·Hᵀ + R, solving L·[gain, white] = [HP, residual] row by row.
+    L, white, size = 2 * m, 3 * m, f.size
+    nis, determinant = 0.0, 1.0
+    for i in range(m):
+        work[white, i] = residual[i]
+        put_row(work, i, 1.0, work, m + i, size)
         for j in range(i + 1):
             entry = R[i, j]
-            for k in range(H.shape[1]):
-                entry += HP[i, k] * H[j, k]
+            for k in range(f.states):
+                entry += work[m + i, k] * H[j, k]
             for k in range(j):
-                entry -= L[i, k] * L[j, k]
-            L[i, j] = entry / L[j, j] if j < i else math.sqrt(entry)
+                entry -= work[L + i, k] * work[L + j, k] * work[L + k, k]
+            work[L + i, j] = entry / work[L + j, j] if j < i else entry if entry > 0.0 else np.nan
         for j in range(i):
-            white[0, i] -= L[i, j] * white[0, j]
-            add_row(gain, i, -L[i, j], gain, j)
-        white[0, i] /= L[i, i]
-        _divide_row(gain, i, L[i, i])
-        nis += white[0, i] ** 2
-        log_det += 2.0 * math.log(L[i, i])
+            work[white, i] -= work[L + i, j] * work[white, j]
+            add_row(work, i, -work[L + i, j], work, j, size)
+        nis += work[white, i] ** 2 / work[L + i, i]
+        determinant *= work[L + i, i]
     for i in range(m - 1, -1, -1):
+        put_row(work, i, 1.0 / work[L + i, i], work, i, size)
         for j in range(i + 1, m):
-            add_row(gain, i, -L[j, i], gain, j)
-        _divide_row(gain, i, L[i, i])
-    return HP, gain, nis, log_det
+            add_row(work, i, -work[L + j, i], work, j, size)
+    return nis, determinant
 
 
 @helper
-def _divide_row(target: Buffer, i: int, divisor: float) -> None:
-    for j in range(FULL_SIZE):
-        target[i, j] /= divisor
-
-
-@helper
-def _shrink(P: Buffer, H: Buffer, R: Buffer, HP: Buffer, gain: Buffer) -> None:
+def _shrink(f: Core, H: Buffer, R: Buffer, m: int, work: Buffer) -> None:
     """Joseph's form, (I − K·H)·P·(I − K·H)ᵀ + K·R·Kᵀ, as two low-rank steps."""
-    m = len(H)
-    for i in range(FULL_SIZE):
-        for k in range(m):
-            add_row(P, i, -HP[k, i], gain, k)
-    left = _times_covariance(H, P)
+    P, size = f.P, f.size
+    for k in range(m):
+        for i in range(size):
+            add_row(P, i, -work[m + k, i], work, k, size)
+    times_covariance(f, H, m, work, m)
     for k in range(m):
         for j in range(m):
-            add_row(left, k, -R[k, j], gain, j)
-    for i in range(FULL_SIZE):
-        for k in range(m):
-            add_row(P, i, -gain[k, i], left, k)
+            add_row(work, m + k, -R[k, j], work, j, size)
+        for i in range(size):
+            add_row(P, i, -work[k, i], work, m + k, size)
 
 
 @helper
@@ -99,108 +92,80 @@ def _inject(f: Core, error: Buffer) -> None:
     A turn of the whole world moves each world vector u by θ × u. Shearing the covariance as u moves
     keeps that direction unobservable; it makes this the right-invariant filter, in plain coordinates.
     """
-    x, P = f.x, f.P
-    x[0], x[1], x[2], x[3] = compose(exp(vector_at(error, D_ATTITUDE)), (x[0], x[1], x[2], x[3]))
-    for i in range(3, D_RECENT):
+    x, P, size = f.x, f.P, f.size
+    attitude, position = odometry_pose(f)
+    x[0], x[1], x[2], x[3] = compose(exp(vector_at(error, D_ATTITUDE)), quaternion_at(x, 0))
+    for i in range(3, f.states):
+        if f.nature[i] == WORLD_ATTITUDE:
+            put_vector(x, i + 1, log(compose(exp(vector_at(error, i)), exp(vector_at(x, i + 1)))))
+            put_vector(error, i, (0.0, 0.0, 0.0))
+        elif f.nature[i] != PLAIN:
+            moved = vector_at(error, i)
+            for k in range(3):
+                add_row(P, i + k, moved[(k + 2) % 3], P, (k + 1) % 3, size)
+                add_row(P, i + k, -moved[(k + 1) % 3], P, (k + 2) % 3, size)
+            for j in range(size):
+                shear = cross((P[j, 0], P[j, 1], P[j, 2]), moved)
+                for k in range(3):
+                    P[j, i + k] += shear[k]
+    for i in range(3, size):
         x[i + 1] += error[i]
-    for block in (D_VELOCITY, D_POSITION, D_WANDER, D_RECENT):
-        for k in range(3):
-            shear = cross(AXES[k], vector_at(error, block))
-            for i in range(3):
-                if i != k:
-                    for j in range(FULL_SIZE):
-                        P[block + i, j] += shear[i] * P[k, j]
-                    for j in range(FULL_SIZE):
-                        P[j, block + i] += shear[i] * P[j, k]
-    for i in range(FULL_SIZE):
+    if size > BASE_SIZE:
+        put_vector(x, D_RECENT + 1, (0.0, 0.0, 0.0))
+    for i in range(size):
         for j in range(i):
             P[i, j] = P[j, i] = 0.5 * (P[i, j] + P[j, i])
+    keep_odometry(f, attitude, position)
 
 
 @helper
-def _widen(P: Buffer, H: Buffer, residual: Buffer) -> None:
-    """Admit that the state is wrong by as much as the sensor says, in the block that it sees best."""
-    miss = 0.0
-    for i in range(len(H)):
-        miss += residual[i] ** 2
-    for block in (D_POSITION, D_VELOCITY, D_ATTITUDE, D_GYRO_BIAS, D_ACCEL_BIAS):
-        sensitivity = 0.0
-        for i in range(len(H)):
-            for j in range(block, block + 3):
-                sensitivity += H[i, j] ** 2 / len(H)
-        if sensitivity > 1e-12:
-            for j in range(block, block + 3):
-                P[j, j] += 100.0 * miss / sensitivity if block != D_ATTITUDE else miss / sensitivity
-            break
-    # Whatever drove the state away may still be at work.
-    for j in range(3):
-        P[D_VELOCITY + j, D_VELOCITY + j] += 1.0
-        P[D_ATTITUDE + j, D_ATTITUDE + j] += 0.05**2
-
-
-@helper
-def _leave_heading(P: Buffer, gain: Buffer) -> None:
-    """Take the turn of the whole world out of the gain.
-
-    After hours without a heading, an update would turn it by radians, which no linear correction survives.
-    """
-    for k in range(len(gain)):
-        turn = gain[k, _YAW] / P[_YAW, _YAW]
-        for block in (D_ATTITUDE, D_VELOCITY, D_WANDER, D_RECENT):
-            for j in range(block, block + 3):
-                gain[k, j] -= turn * P[_YAW, j]
+def report(sensor: Sensor, t: float, outcome: int, nis: float, residual: Buffer, m: int) -> None:
+    sensor.counts[outcome] += 1
+    sensor.report[TIME], sensor.report[OUTCOME], sensor.report[NIS] = t, outcome, nis
+    for i in range(LARGEST_MODEL):
+        sensor.report[INNOVATION + i] = residual[i] if i < m else np.nan
+    if outcome == ACCEPTED:
+        sensor.nis_sum += nis / m
 
 
 @helper
 def correct(
-    f: Core, H: Buffer, residual: Buffer, R: Buffer, threshold: float, gate: Buffer, own: bool
-) -> tuple[int, float, float]:
-    """Update, unless the NIS is over `threshold`. Returns the outcome, the NIS and log det S.
+    f: Core,
+    sensor: Sensor,
+    t: float,
+    model: tuple[Buffer, Buffer, Buffer, int],
+    threshold: float,
+    patience: float,
+    blind: bool,
+) -> int:
+    """Update by `model` (H, residual, R and their size), unless the NIS is over `threshold`.
 
-    `gate` holds the sensor's count of outliers in a row, and the time of the first. `own` marks what
-    comes from the IMU itself: a prior, or rest.
+    After `patience` seconds of outliers, the sensor is believed. `blind` marks a measurement that says
+    nothing of where the sensor is. The covariance must be up to date.
     """
-    outcome = ACCEPTED
-    HP, gain, nis, log_det = _innovation(f.P, H, residual, R)
+    H, residual, R, m = model
+    work, outcome = np.empty((3 * m + 1, CAPACITY)), ACCEPTED
+    nis, determinant = _innovation(f, H, residual, R, m, work)
+    if f.searching:
+        f.cost += min(nis, threshold) + math.log(determinant)
     if not nis <= threshold:
-        if gate[0] == 0.0:
-            gate[1] = f.t
-        gate[0] += 1.0
-        # Without the prior nothing holds the velocity, so it is not kept waiting.
-        patient = gate[0] <= OUTLIERS_BEFORE_RECOVERY or (not own and f.t - gate[1] < f.recover_after)
-        if patient or not math.isfinite(nis):
-            return OUTLIER, nis, log_det
-        outcome = RECOVERED
-        _widen(f.P, H, residual)
-        HP, gain, _, _ = _innovation(f.P, H, residual, R)
-    gate[0] = 0.0
-    if own:
-        if f.P[_YAW, _YAW] > _LOST_HEADING**2:
-            _leave_heading(f.P, gain)
-        # News of the gyro's bias would bend the whole past track, and after some minutes each update would
-        # throw the position by metres. So only the recent part is corrected. Joseph's form allows any gain.
-        for k in range(len(H)):
-            for j in range(3):
-                gain[k, D_POSITION + j] = gain[k, D_RECENT + j]
-    error = np.zeros((1, FULL_SIZE))
-    for k in range(len(H)):
-        add_row(error, 0, residual[k], gain, k)
-    _shrink(f.P, H, R, HP, gain)
-    _inject(f, error[0])
-    return outcome, nis, log_det
-
-
-@kernel
-def update(
-    core: Buffer, H: Buffer, change: Buffer, residual: Buffer, R: Buffer, threshold: float, gate: Buffer
-) -> tuple[int, float, float]:
-    """`correct`, for a Jacobian that holds at another time, which `change` (Φ − I) leads to."""
-    f = core[0]
-    propagate(f)
-    present = np.zeros((len(H), FULL_SIZE))
-    for i in range(len(H)):
-        for j in range(H.shape[1]):
-            present[i, j] = H[i, j]
-            for k in range(9):
-                present[i, j] += H[i, k] * change[k, j]
-    return correct(f, present, residual, R, threshold, gate, False)
+        if sensor.outliers == 0:
+            sensor.outliers_since = f.t
+        sensor.outliers += 1
+        waited = sensor.outliers > OUTLIERS_BEFORE_RECOVERY and f.t - sensor.outliers_since >= patience
+        outcome = RECOVERED if waited and math.isfinite(nis) else OUTLIER
+    report(sensor, t, outcome, nis, residual, m)
+    if outcome == OUTLIER:
+        return outcome
+    if outcome == RECOVERED:
+        widen(f, H, residual, m)
+        _innovation(f, H, residual, R, m, work)
+    sensor.outliers = 0
+    if blind and f.dead_reckons:
+        restrain_gain(f, work, m)
+    clear_row(work, 3 * m, f.size)
+    for k in range(m):
+        add_row(work, 3 * m, residual[k], work, k, f.size)
+    _shrink(f, H, R, m, work)
+    _inject(f, work[3 * m])
+    return outcome

@@ -1,39 +1,64 @@
 """The measurement model of a mean velocity over an interval, in the sensor's axes at its end."""
 
+import math
+
 import numpy as np
 
 from fusion.kernels.history import reach, rewind
-from fusion.kernels.jit import helper, kernel
-from fusion.kernels.kalman import correct
-from fusion.kernels.memory import ACCEPTED, BASE_SIZE, D_ATTITUDE, D_POSITION, FULL_SIZE, RECOVERED, Core
+from fusion.kernels.jit import helper
+from fusion.kernels.kalman import correct, report
+from fusion.kernels.lanes import clear_row
+from fusion.kernels.memory import (
+    ACCEPTED,
+    BASE_SIZE,
+    D_ATTITUDE,
+    D_POSITION,
+    D_RECENT,
+    NIS,
+    PRIOR,
+    RECOVERED,
+    START,
+    TIME,
+    UNFAMILIAR,
+    VALUE,
+    Core,
+)
 from fusion.kernels.rotations import (
     AXES,
     ZERO,
     Buffer,
-    Vector,
     add,
     add_scaled,
     cross,
+    dot,
     inverse,
+    put_vector,
+    put_vector_row,
     rotate,
+    scaled,
     subtract,
+    vector_at,
     vector_row,
 )
 from fusion.kernels.slow_errors import advance_slow_errors, offset
 
 _TRUST_TIME = 30.0  # s
+_RESTLESS = 0.2  # m/s; a prior that says more ends a rest
+_COV = VALUE + 3
 
 
 @helper
-def _model(f: Core, start: float, end: float, o: Vector, o_jacobian: Buffer) -> tuple[Vector, Buffer]:
-    """z = R_endᵀ·((p_end − p_start)/T + o), and its Jacobian."""
-    (q, _, p_end), to_end = rewind(f, end)
-    (_, _, p_start), to_start = rewind(f, start)
-    rate = 1.0 / (end - start)
-    reported = add_scaled(o, rate, subtract(p_end, p_start))
-    H = np.zeros((3, FULL_SIZE))
-    for j in range(FULL_SIZE):
-        column = vector_row(o_jacobian, j)
+def linearize_mean_velocity(f: Core, row: Buffer, with_offset: bool) -> None:
+    """Fill `f.residual` and `f.H` for z = R_endᵀ·((p_end − p_start)/T + o)."""
+    H, to_end, to_start = f.H, f.later_change, f.change
+    (q, _, p_end), _ = rewind(f, row[TIME], to_end)
+    (_, _, p_start), _ = rewind(f, row[START], to_start)
+    rate = 1.0 / (row[TIME] - row[START])
+    reported = add_scaled(offset(f)[0] if with_offset else ZERO, rate, subtract(p_end, p_start))
+    for i in range(3):
+        clear_row(H, i, f.states)
+    for j in range(D_RECENT if with_offset else BASE_SIZE):
+        column = vector_row(f.offset_jacobian, j) if with_offset else ZERO
         if j < BASE_SIZE:
             moved = turned = ZERO
             for i in range(3):
@@ -41,42 +66,59 @@ def _model(f: Core, start: float, end: float, o: Vector, o_jacobian: Buffer) -> 
                 turned = add_scaled(turned, to_end[D_ATTITUDE + i, j] + (i == j), AXES[i])
             column = add(add_scaled(column, rate, moved), cross(reported, turned))
         H[0, j], H[1, j], H[2, j] = rotate(inverse(q), column)
-    return rotate(inverse(q), reported), H
-
-
-@kernel
-def linearize(core: Buffer, start: float, end: float) -> tuple[Vector, Buffer]:
-    """The prediction and its Jacobian, for a measurement whose errors are white."""
-    return _model(core[0], start, end, ZERO, np.zeros((FULL_SIZE, 3)))
+    put_vector(f.residual, 0, subtract(vector_at(row, VALUE), rotate(inverse(q), reported)))
 
 
 @helper
-def fuse_prior(f: Core, start: Buffer, end: Buffer, velocity: Buffer, root: Buffer, row: int) -> int:
-    """Fuse the intervals from `row` on that have ended, and return the first row that has not.
+def _put_root(row: Buffer, root: Buffer) -> None:
+    """The symmetric square root U of an interval's covariance C, by Cayley and Hamilton's theorem."""
+    C = vector_at(row, _COV), vector_at(row, _COV + 3), vector_at(row, _COV + 6)
+    trace = C[0][0] + C[1][1] + C[2][2]
+    minors = cross(C[1], C[2])[0] + cross(C[2], C[0])[1] + cross(C[0], C[1])[2]
+    # U's own three invariants; each pass gains a digit or more.
+    first, second, third = math.sqrt(trace), 0.0, math.sqrt(abs(dot(C[0], cross(C[1], C[2]))))
+    for _ in range(14):
+        second = math.sqrt(minors + 2.0 * first * third)
+        first = math.sqrt(trace + 2.0 * second)
+    for i in range(3):
+        squared = dot(C[i], C[0]), dot(C[i], C[1]), dot(C[i], C[2])
+        total = subtract(add_scaled(scaled(first * first - second, C[i]), first * third, AXES[i]), squared)
+        put_vector_row(root, i, scaled(1.0 / (first * second - third), total))
 
-    `root` holds the symmetric square roots of their covariances. The covariance must be up to date.
-    """
-    while row < len(end) and end[row] <= f.t:
-        f.prior_outcome, f.prior_nis = reach(f, start[row]), np.nan
-        if f.prior_outcome == ACCEPTED:
-            length, stride = end[row] - start[row], max(end[row] - f.prior_end, 0.0)
-            f.prior_end = end[row]
-            advance_slow_errors(f, stride, root[row])
-            o, o_jacobian = offset(f)
-            predicted, H = _model(f, start[row], end[row], o, o_jacobian)
-            # Windows that overlap n-fold bring their white error n times over.
-            white = f.white_share * (length / stride if 0.0 < stride < length else 1.0)
-            R, residual = np.zeros((3, 3)), np.zeros(3)
-            for i in range(3):
-                residual[i] = velocity[row, i] - predicted[i]
-                for j in range(3):
-                    for k in range(3):
-                        R[i, j] += white * root[row, i, k] * root[row, j, k]
-            # Once a prior has had to recover, the IMU is the likelier culprit: it may be clipping.
-            trusted = f.t < f.prior_trusted_until
-            threshold = np.inf if trusted else f.prior_threshold
-            f.prior_outcome, f.prior_nis, _ = correct(f, H, residual, R, threshold, f.prior_gate, True)
-            if f.prior_outcome == RECOVERED or (trusted and f.prior_nis > f.prior_threshold):
-                f.prior_trusted_until = f.t + _TRUST_TIME
-        row += 1
-    return row
+
+@helper
+def fuse_prior(f: Core, row: Buffer) -> None:
+    """Fuse one of a prior's intervals. The covariance must be up to date."""
+    sensor, start, end = f.sensors[PRIOR], row[START], row[TIME]
+    f.unfamiliar = row[UNFAMILIAR] != 0.0
+    f.unfamiliar_intervals += f.unfamiliar
+    if dot(vector_at(row, VALUE), vector_at(row, VALUE)) > _RESTLESS**2:
+        f.resting, f.blocks = False, 0
+    if f.resting:  # which the prior bears out, and knows less well
+        nis = 0.0
+        for i in range(3):
+            nis += row[VALUE + i] ** 2 / row[_COV + 4 * i]
+        report(sensor, end, ACCEPTED, nis, row[VALUE:], 3)
+        return
+    outcome = reach(f, start)
+    if outcome != ACCEPTED:
+        report(sensor, end, outcome, np.nan, f.residual[:], 0)
+        return
+    length, stride = end - start, max(end - f.prior_end, 0.0)
+    f.prior_end = end
+    _put_root(row, f.R)
+    advance_slow_errors(f, stride, f.R)
+    linearize_mean_velocity(f, row, True)
+    # Windows that overlap n-fold bring their white error n times over.
+    white = f.white_share * (length / stride if 0.0 < stride < length else 1.0)
+    R = np.empty((3, 3))
+    for i in range(3):
+        put_vector_row(R, i, scaled(white, vector_at(row, _COV + 3 * i)))
+    # Without the prior nothing holds the velocity, so it is not kept waiting. Once it has had to recover,
+    # the IMU is the likelier culprit: it may be clipping.
+    trusted = f.t < f.prior_trusted_until
+    outcome = correct(
+        f, sensor, end, (f.H[:], f.residual[:], R, 3), np.inf if trusted else sensor.threshold, 0.0, True
+    )
+    if outcome == RECOVERED or (trusted and sensor.report[NIS] > sensor.threshold):
+        f.prior_trusted_until = f.t + _TRUST_TIME

@@ -5,13 +5,19 @@ from typing import Any
 import numpy as np
 
 Core = Any  # a record of dtype CORE, as numba sees it
+Sensor = Any  # likewise, of dtype SENSOR
 
-# Offsets in the error state. The last three model a velocity prior's slow errors. A state vector
-# holds a quaternion, so there every later block lies one place further on.
+# Offsets in the error state. A state vector holds a quaternion, so there every later block lies one
+# place further on. A filter that needs no more stops at BASE_SIZE.
 D_ATTITUDE, D_VELOCITY, D_POSITION, D_GYRO_BIAS, D_ACCEL_BIAS = 0, 3, 6, 9, 12
-D_WANDER, D_SCALE, D_DIRECTION = 15, 18, 19
+D_WANDER, D_SCALE, D_DIRECTION = 15, 18, 19  # a velocity prior's slow errors
 D_RECENT = 20  # the part of the position error that arose lately; it has a covariance but no value
-BASE_SIZE, SLOW_SIZE, FULL_SIZE = 15, 5, 24  # one spare, since a multiple of four vectorises better
+D_ADDED = 23  # the states that sensors bring
+BASE_SIZE, SLOW_SIZE, MOST_STATES = 15, 5, 52
+CAPACITY = 2 * MOST_STATES  # the smoother keeps a copy of each
+
+# What the three states from some offset on are, which decides how they turn with the world.
+PLAIN, WORLD_VECTOR, WORLD_POSITION, WORLD_ATTITUDE = range(4)
 
 TICKS_PER_SECOND = 10  # how often the covariance is propagated and the prior is asked
 LEVELLING_TIME = 1.0  # s
@@ -19,49 +25,146 @@ LONG_GAP = 0.25  # s; interpolating across a longer gap is worse than coasting
 LONGEST_COAST = 6.0  # s; a longer gap is more likely a pause than more of the same motion
 RECENT_TIME = 10.0  # s
 HISTORY_TIME = 3.0  # s; how far back a measurement may reach
-HISTORY_ROWS = 4096  # a power of two that holds HISTORY_TIME at 1 kHz
+HISTORY_SAMPLES = 4096  # likewise
+HISTORY_ROWS = 4 * HISTORY_SAMPLES  # a replay starts further back, and reaches back again from there
 LOOK_AHEAD = 0.25  # s; how far past the newest sample a measurement may lie
+VAGUE_HEADING = 0.8  # rad, standard deviation; no linear update finds the heading from here
+SURE_HEADING = 0.2  # rad, standard deviation
+QUIET_BLOCKS = 10  # ticks
 
 # Rows of a `span`, the integrals that give the error transition across a stretch of time. With R the
 # attitude and a = R·f, they are ∫a, the columns of A = ∫R and of ∫a×A, and then the integrals of those.
 SPAN_FORCE, SPAN_TURN, SPAN_LEVER, SPAN_ROWS = 0, 1, 4, 7
 
-CORE = np.dtype(
+# A sample of a measurement is a row: these columns, then its value, then its covariance.
+TIME, KIND, SIZE, LEVER_ARM, EXTRA, VALUE = 0, 1, 2, 3, 6, 9
+START, UNFAMILIAR, DELIVERED = EXTRA, EXTRA + 1, EXTRA + 2  # for an interval
+(
+    IN_PYTHON,
+    POSITION,
+    VELOCITY,
+    POSE,
+    HEADING,
+    RANGE,
+    HEIGHT,
+    MEAN_VELOCITY,
+    # The rest say nothing of where the sensor is.
+    BODY_VELOCITY,
+    SIDE_SLIP,
+    ZERO_RATE,
+    RELATIVE_POSE,
+    MAGNETIC_FIELD,
+) = range(13)
+LARGEST_MODEL = 6  # components, of those in the kernels
+
+# What became of a measurement, and the row that reports it.
+OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY = tuple(range(6))
+NEEDS_CARE = -1
+OUTCOME, NIS, INNOVATION, REPORT_SIZE = 1, 2, 3, 3 + LARGEST_MODEL
+
+# The row that each tick adds to a run's log, after its time.
+LOG_GYRO_BIAS, LOG_ACCEL_BIAS, LOG_SCALE, LOG_DIRECTION, LOG_FOUND, LOG_QUIET, LOG_SIZE = (
+    1,
+    4,
+    7,
+    8,
+    9,
+    10,
+    11,
+)
+
+REPEATED_STAMPS, TINY_STEPS, GAPS, LONG_GAPS = range(4)
+PRIOR, REST, FLOOR, FIRST_SENSOR, MOST_SENSORS = 0, 1, 2, 3, 67  # slots in `sensors`
+
+SENSOR = np.dtype(
     [
-        ("x", "f8", FULL_SIZE + 1),
-        ("t", "f8"),
-        ("samples", "i8"),
-        ("typical_step", "f8"),
-        ("long_gaps", "i8"),  # in a row
-        ("tick_origin", "f8"),
-        ("next_tick", "f8"),
-        ("levelling", "?"),
-        ("levelling_until", "f8"),
-        ("up_b", "f8", 3),  # the sum of specific force while levelling, in today's sensor axes
-        ("span", "f8", (2 * SPAN_ROWS, 3)),
-        ("span_time", "f8"),
-        ("P", "f8", (FULL_SIZE, FULL_SIZE)),  # valid at t − span_time
-        ("gravity", "f8"),
-        ("noise_power", "f8", BASE_SIZE),  # squared densities, by error state
-        ("has_prior", "?"),
-        ("white_share", "f8"),
-        ("independent", "?"),
-        ("slow_basis", "f8", (SLOW_SIZE, 3)),  # the offset per unit of each slow error
-        ("slow_sigma", "f8", SLOW_SIZE),
-        ("slow_time", "f8", SLOW_SIZE),
-        ("recover_after", "f8"),
-        ("prior_threshold", "f8"),
-        ("prior_gate", "f8", 2),
-        ("prior_trusted_until", "f8"),
-        ("prior_end", "f8"),
-        ("prior_outcome", "i8"),  # of its latest interval; negative before the first
-        ("prior_nis", "f8"),
-        ("moved_at", "f8"),
-        ("moved_sample", "i8"),
-        ("history", "f8", (HISTORY_ROWS, 8)),  # t, gyro, accel, and whether the step to it coasted
+        ("routine", "i2", 2),  # the kind and size of row that needs no care from Python
+        ("first_state", "i2"),
+        ("sees_heading", "?"),
+        ("threshold", "f8"),
+        ("outliers", "i8"),  # in a row
+        ("outliers_since", "f8"),
+        ("marked_at", "f8"),  # the time of the pose that its states hold
+        ("counts", "i8", len(OUTCOMES)),
+        ("nis_sum", "f8"),  # per degree of freedom, of the accepted
+        ("report", "f8", REPORT_SIZE),
     ],
     align=True,
 )
 
-# What became of a measurement.
-ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW = range(5)
+# All that a filter knows, but for its covariance and its recent samples.
+HEADER = [
+    ("x", "f8", CAPACITY + 1),
+    ("states", "i8"),  # how many are in use
+    ("size", "i8"),  # the same, with the smoother's copies
+    ("t", "f8"),
+    ("previous_t", "f8"),
+    ("samples", "i8"),
+    ("typical_step", "f8"),
+    ("long_gaps", "i8"),  # in a row
+    ("odd_steps", "i8", 4),
+    ("tick_origin", "f8"),
+    ("tick_time", "f8"),
+    ("next_tick", "f8"),
+    ("ticks", "i8"),
+    ("levelling", "?"),
+    ("levelling_until", "f8"),
+    ("up_b", "f8", 3),  # the sum of specific force while levelling, in today's sensor axes
+    ("span", "f8", (2 * SPAN_ROWS, 3)),
+    ("span_time", "f8"),
+    ("gravity", "f8"),
+    ("mounting", "f8", 7),  # IMU to body (w, x, y, z), then the IMU's place on the body
+    ("odometry", "f8", 8),  # the turn from the world to odometry (w, z), and one point in both frames
+    ("noise_power", "f8", MOST_STATES),  # squared densities, by error state
+    ("decay_rate", "f8", MOST_STATES),
+    ("resting_value", "f8", MOST_STATES),  # what a state decays to
+    ("nature", "i1", MOST_STATES),
+    ("takes_jumps", "u1", MOST_STATES),
+    ("dead_reckons", "?"),  # something measures speed all the time
+    ("smoothing", "?"),
+    ("heading_known", "?"),
+    ("searching", "?"),  # this is one of several copies
+    ("cost", "f8"),  # twice the negative log likelihood of all measurements
+    ("newest_measurement", "f8"),
+    ("recover_after", "f8"),
+    ("has_prior", "?"),
+    ("independent", "?"),
+    ("white_share", "f8"),
+    ("slip_power", "f8"),
+    ("slow_basis", "f8", (SLOW_SIZE, 3)),  # the offset per unit of each slow error
+    ("slow_sigma", "f8", SLOW_SIZE),
+    ("slow_time", "f8", SLOW_SIZE),
+    ("prior_trusted_until", "f8"),
+    ("prior_end", "f8"),
+    ("unfamiliar_intervals", "i8"),
+    ("unfamiliar", "?"),
+    ("planar", "?"),
+    ("floor", "f8"),
+    ("watches_rest", "?"),
+    ("quiet", "?"),
+    ("resting", "?"),
+    ("rested_ticks", "i8"),
+    ("block_start", "i8"),  # a sample's number
+    ("blocks", "i8"),
+    ("block_means", "f8", (QUIET_BLOCKS, 6)),
+    ("sensors", SENSOR, MOST_SENSORS),
+]
+
+# The covariance follows at once, so that a checkpoint is the record's first bytes.
+CORE = np.dtype(
+    [
+        *HEADER,
+        ("P", "f8", (CAPACITY, CAPACITY)),  # valid at t − span_time
+        ("history", "f8", (HISTORY_ROWS, 8)),  # t, gyro, accel, and whether the step to it coasted
+        # Scratch space.
+        ("change", "f8", (9, BASE_SIZE)),
+        ("later_change", "f8", (9, BASE_SIZE)),
+        ("past_span", "f8", (2 * SPAN_ROWS, 3)),
+        ("columns", "f8", (D_ADDED + 1, D_ADDED + 1)),
+        ("offset_jacobian", "f8", (D_RECENT, 3)),
+        ("H", "f8", (LARGEST_MODEL, CAPACITY)),
+        ("residual", "f8", LARGEST_MODEL),
+        ("R", "f8", (LARGEST_MODEL, LARGEST_MODEL)),
+    ],
+    align=True,
+)

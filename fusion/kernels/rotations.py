@@ -24,6 +24,11 @@ def put_vector(array: Buffer, i: int, v: Vector) -> None:
 
 
 @inline
+def quaternion_at(array: Buffer, i: int) -> Quaternion:
+    return array[i], array[i + 1], array[i + 2], array[i + 3]
+
+
+@inline
 def vector_row(array: Buffer, row: int) -> Vector:
     return array[row, 0], array[row, 1], array[row, 2]
 
@@ -123,6 +128,15 @@ def exp(angle: Vector) -> Quaternion:
         size = math.sqrt(s)
         w, k = math.cos(0.5 * size), math.sin(0.5 * size) / size
     return w, k * angle[0], k * angle[1], k * angle[2]
+
+
+@inline
+def log(q: Quaternion) -> Vector:
+    """The shortest rotation vector."""
+    axis = q[1], q[2], q[3]
+    sine = math.sqrt(dot(axis, axis))
+    angle = 2.0 * math.atan2(sine, abs(q[0]))
+    return scaled(math.copysign(angle / sine if sine > 0.0 else 0.0, q[0]), axis)
 
 
 @inline

@@ -5,17 +5,17 @@ Together they offset the prior's velocity by o = S·wander + scale·v + directio
 
 import math
 
-import numpy as np
-
+from fusion.kernels.covariance import fade
 from fusion.kernels.jit import helper
+from fusion.kernels.lanes import add_row
 from fusion.kernels.memory import (
     BASE_SIZE,
     D_ATTITUDE,
     D_DIRECTION,
+    D_RECENT,
     D_SCALE,
     D_VELOCITY,
     D_WANDER,
-    FULL_SIZE,
     SLOW_SIZE,
     Core,
 )
@@ -50,7 +50,7 @@ def _times(symmetric: Buffer, v: Vector) -> Vector:
 @helper
 def offset(f: Core) -> tuple[Vector, Buffer]:
     """The offset o, and its Jacobian, transposed. The basis is tied to the sensor, so it turns with it."""
-    o, jacobian = ZERO, np.zeros((FULL_SIZE, 3))
+    o, jacobian = ZERO, f.offset_jacobian
     for k in range(BASE_SIZE, BASE_SIZE + SLOW_SIZE):
         o = add_scaled(o, f.x[k + 1], vector_row(f.slow_basis, k - BASE_SIZE))
         put_vector_row(jacobian, k, vector_row(f.slow_basis, k - BASE_SIZE))
@@ -68,12 +68,11 @@ def _shift_velocity(f: Core, sign: float) -> None:
     (o, jacobian), P = offset(f), f.P
     for i in range(3):
         f.x[VELOCITY + i] += sign * o[i]
-        for k in range(FULL_SIZE):
+        for k in range(D_RECENT):
             weight = sign * jacobian[k, i]
             if weight != 0.0:
-                for j in range(FULL_SIZE):
-                    P[D_VELOCITY + i, j] += weight * P[k, j]
-                for j in range(FULL_SIZE):
+                add_row(P, D_VELOCITY + i, weight, P, k, f.size)
+                for j in range(f.size):
                     P[j, D_VELOCITY + i] += weight * P[j, k]
 
 
@@ -88,9 +87,7 @@ def advance_slow_errors(f: Core, elapsed: float, root: Buffer) -> None:
     for i in range(BASE_SIZE, BASE_SIZE + SLOW_SIZE):
         kept = math.exp(-elapsed / f.slow_time[i - BASE_SIZE])
         f.x[i + 1] *= kept
-        for j in range(FULL_SIZE):
-            f.P[i, j] *= kept
-            f.P[j, i] *= kept
+        fade(f, i, kept)
         f.P[i, i] += (1.0 - kept * kept) * f.slow_sigma[i - BASE_SIZE] ** 2
 
     q, v, _ = navigation_of(f.x)

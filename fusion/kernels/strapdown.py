@@ -17,6 +17,7 @@ from fusion.kernels.rotations import (
     put_quaternion_row,
     put_vector,
     put_vector_row,
+    quaternion_at,
     rotate,
     scaled,
     subtract,
@@ -33,7 +34,7 @@ VELOCITY, POSITION, GYRO_BIAS, ACCEL_BIAS = 4, 7, 10, 13
 
 @inline
 def navigation_of(x: Buffer) -> Navigation:
-    return (x[0], x[1], x[2], x[3]), vector_at(x, VELOCITY), vector_at(x, POSITION)
+    return quaternion_at(x, 0), vector_at(x, VELOCITY), vector_at(x, POSITION)
 
 
 @inline
@@ -118,4 +119,4 @@ def integrate(
 @kernel
 def level(up_b: Buffer, x: Buffer) -> None:
     """Tip the attitude in `x` until the body vector `up_b` points up."""
-    x[0], x[1], x[2], x[3] = levelled((x[0], x[1], x[2], x[3]), vector_at(up_b, 0))
+    x[0], x[1], x[2], x[3] = levelled(quaternion_at(x, 0), vector_at(up_b, 0))

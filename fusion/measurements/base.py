@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array, checked, checked_covariance, checked_times, require_type
+from fusion.kernels.memory import IN_PYTHON, KIND, SIZE, TIME, VALUE
+from fusion.measurements.added_state import AddedState
 from fusion.state import BLOCKS, ERROR_SIZE, State, block_slice
 
 _Self = TypeVar("_Self", bound="Measurement")
 
+REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU", "not ready")
+_NO_PARAMETERS = (0.0,) * (VALUE - SIZE - 1)
 
-@dataclass(frozen=True)
-class UpdateResult:
-    """What the filter did with a measurement.
 
-    `reason` is "accepted", "recovered" (taken after a run of outliers, with a wider covariance),
-    "outlier", "too old" or "ahead of the IMU". `nis` is the normalised innovation squared.
+class UpdateResult(NamedTuple):
+    """What the filter did with a measurement; docs/measurements.md explains each of the `REASONS`.
+
+    `nis` is the normalised innovation squared.
     """
 
     accepted: bool
@@ -35,10 +39,14 @@ class Measurement(ABC):
 
     A model of your own subclasses this and writes `predict`. The noise is either `sigma` (one
     number, one per component, one per sample, or samples × components) or `cov` (one matrix, or one
-    per sample). Measurements with the same `name` count as one sensor in the gate's recovery rule.
+    per sample). Measurements with the same `name` count as one sensor, in the gate and in statistics.
+    `states` names any states that the model adds to the filter; it reads them from `state.added`.
     """
 
-    _per_sample: tuple[str, ...] = ("t", "value", "cov")
+    states: Mapping[str, AddedState] = {}
+    kind = IN_PYTHON  # or the kernel's model
+    needs_tilt = False  # it waits while the filter levels itself
+    table: Array  # a row per sample, as the kernels take it
 
     def __init__(
         self,
@@ -50,23 +58,66 @@ class Measurement(ABC):
         name: str | None = None,
     ) -> None:
         self.name = name or type(self).__name__
+        if cov is None and isinstance(t, float) and self._fill_plainly(t, value, sigma):
+            return
         if np.ndim(t) == 0:
-            self.t = checked("t", t).reshape(1)
-            self.value = checked("value", np.atleast_1d(value), None)[None]
+            times, values = checked("t", t).reshape(1), checked("value", np.atleast_1d(value), None)[None]
         else:
-            self.t = checked_times("t", t)
+            times = checked_times("t", t)
             columns = np.asarray(value)[:, None] if np.ndim(value) == 1 else value
-            self.value = checked("value", columns, len(self.t), None)
-        self.t, self.value = self.t.copy(), self.value.copy()  # drivers reuse their buffers
-        count, size = self.value.shape
+            values = checked("value", columns, len(times), None)
+        count, size = values.shape
         if sigma is not None and cov is None:
             noise = _sigma_to_cov(sigma, count, size)
         elif cov is not None and sigma is None:
             noise = checked_covariance("cov", cov, *((count,) if np.ndim(cov) == 3 else ()), size, size)
         else:
             raise ValueError(f"{self.name} needs its noise: give exactly one of sigma and cov.")
-        self.cov = np.empty((count, size, size))
-        self.cov[:] = noise
+        self.size, self.table = size, np.zeros((count, VALUE + size + size * size))
+        self.table[:, KIND], self.table[:, SIZE] = self.kind, size
+        self.t, self.value, self.cov = times, values, noise
+
+    def _fill_plainly(self, t: float, value: Any, sigma: Any) -> bool:
+        """A live loop's usual sample, in a tenth of the time. False leaves it to the full checks."""
+        if not isinstance(sigma, float | int) or sigma <= 0:
+            return False
+        try:
+            values = (
+                value.tolist() if type(value) is np.ndarray else [value] if type(value) is float else value
+            )
+            size, variance = len(values), sigma * sigma
+            if not (size and math.isfinite(t + variance + sum(values))):
+                return False
+            row = [t, self.kind, size, *_NO_PARAMETERS, *values, *[0.0] * (size * size)]
+            row[VALUE + size :: size + 1] = [variance] * size
+            self.size, self.table = size, np.array(row, np.float64)[None]
+        except (TypeError, ValueError):
+            return False
+        return True
+
+    @property
+    def t(self) -> Array:
+        return self.table[:, TIME]
+
+    @t.setter
+    def t(self, t: ArrayLike) -> None:
+        self.t[:] = t
+
+    @property
+    def value(self) -> Array:
+        return self.table[:, VALUE : VALUE + self.size]
+
+    @value.setter
+    def value(self, value: ArrayLike) -> None:
+        self.value[:] = value
+
+    @property
+    def cov(self) -> Array:
+        return self.table[:, VALUE + self.size :].reshape(-1, self.size, self.size)
+
+    @cov.setter
+    def cov(self, cov: ArrayLike) -> None:
+        self.cov[:] = cov
 
     @abstractmethod
     def predict(self, state: State) -> ArrayLike:
@@ -83,39 +134,66 @@ class Measurement(ABC):
         """
         step = 1e-5
         columns = [
-            self.residual(self._predicted(state.perturbed(e)), self._predicted(state.perturbed(-e)))
-            for e in step * np.eye(ERROR_SIZE)
+            self.residual(*(self._predicted(self.perturbed(state, error)) for error in (e, -e)))
+            for e in step * np.eye(self.error_size)
         ]
         matrix = np.column_stack(columns) / (2 * step)
-        return {name: matrix[:, block] for name, block in BLOCKS.items()}
+        return {name: matrix[:, block] for name, block in self.blocks.items()}
+
+    def heading_error(self, state: State) -> float | None:
+        """The turn of the world that makes `state` fit the first sample, if that sample alone tells it."""
+        return None
+
+    @property
+    def blocks(self) -> Mapping[str, slice]:
+        """The columns of `linearize`'s matrix: the filter's own states, then the model's."""
+        blocks, first = dict(BLOCKS), ERROR_SIZE
+        for name, added in self.states.items():
+            blocks[name], first = slice(first, first + added.size), first + added.size
+        return blocks
+
+    @property
+    def error_size(self) -> int:
+        return ERROR_SIZE + sum(added.size for added in self.states.values())
+
+    def perturbed(self, state: State, error: Array) -> State:
+        """`State.perturbed`, for an error that covers all of `blocks`."""
+        moved = state.perturbed(error[:ERROR_SIZE])
+        if self.states:
+            moved.added = added = dict(state.added)
+            for name, spec in self.states.items():
+                step = error[self.blocks[name]]
+                if spec.nature == "attitude":
+                    added[name] = (Rotation.from_rotvec(step) * Rotation.from_rotvec(added[name])).as_rotvec()
+                else:
+                    added[name] = added[name] + step
+        return moved
 
     def linearize(self, row: int, state: State) -> tuple[Array, Array]:
         """The residual of one sample in `state`, and the Jacobian as one matrix."""
-        size = self.value.shape[1]
-        residual = self.residual_in(row, state)
-        matrix = np.zeros((size, ERROR_SIZE))
+        residual, blocks = self.residual_in(row, state), self.blocks
+        matrix = np.zeros((self.size, self.error_size))
         for name, block in self.jacobian(state).items():
-            matrix[:, block_slice(name)] = checked(
-                f"{self.name}'s Jacobian", np.array(block, ndmin=2), size, 3
-            )
+            columns = matrix[:, block_slice(name, blocks)]
+            columns[:] = checked(f"{self.name}'s Jacobian", np.array(block, ndmin=2), *columns.shape)
         return residual, matrix
 
     def residual_in(self, row: int, state: State) -> Array:
-        residual = self.residual(self.value[row], self._predicted(state))
-        return checked("the residual", residual, self.value.shape[1])
+        return checked("the residual", self.residual(self.value[row], self._predicted(state)), self.size)
 
     def _predicted(self, state: State) -> Array:
-        predicted = np.array(self.predict(state), ndmin=1)
-        return checked(f"{self.name}.predict(state)", predicted, self.value.shape[1])
+        return checked(f"{self.name}.predict(state)", np.array(self.predict(state), ndmin=1), self.size)
+
+    def with_table(self: _Self, table: Array) -> _Self:
+        part = copy.copy(self)
+        part.table = table
+        return part
 
     def __len__(self) -> int:
-        return len(self.t)
+        return len(self.table)
 
     def __getitem__(self: _Self, rows: int | slice | np.ndarray) -> _Self:
-        picked = rows if isinstance(rows, slice) else np.atleast_1d(rows)
-        part = copy.copy(self)
-        vars(part).update({name: getattr(self, name)[picked] for name in self._per_sample})
-        return part
+        return self.with_table(self.table[rows if isinstance(rows, slice) else np.atleast_1d(rows)].copy())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, {len(self)} samples)"

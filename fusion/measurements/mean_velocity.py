@@ -8,7 +8,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked
+from fusion.arrays import Array, checked, checked_starts, checked_times
+from fusion.kernels import memory
 from fusion.measurements.base import Measurement
 from fusion.state import State
 
@@ -17,10 +18,10 @@ class MeanVelocity(Measurement):
     """The mean velocity from `start` to `end`, in the sensor's axes at `end`.
 
     The filter compares it with the displacement between the two times, so it may describe the last
-    second and still come in on time.
+    second and still come in on time. A prior sets `unfamiliar` where the motion is unlike its training.
     """
 
-    _per_sample = (*Measurement._per_sample, "start")
+    kind = memory.MEAN_VELOCITY
 
     def __init__(
         self,
@@ -31,14 +32,30 @@ class MeanVelocity(Measurement):
         *,
         cov: ArrayLike | None = None,
         name: str | None = None,
+        unfamiliar: ArrayLike | None = None,
     ) -> None:
         super().__init__(end, velocity, sigma, cov=cov, name=name)
-        self.start = checked("start", np.array(start, ndmin=1), len(self.t))
-        if self.value.shape[1] != 3:
-            raise ValueError(f"velocity has {self.value.shape[1]} components; expected 3, in sensor axes.")
-        if (empty := self.start >= self.t).any():
-            i = empty.argmax()
-            raise ValueError(f"an interval runs from {self.start[i]} to {self.t[i]}; expected start < end.")
+        if self.size != 3:
+            raise ValueError(f"velocity has {self.size} components; expected 3, in sensor axes.")
+        self.table[:, memory.START], self.table[:, memory.DELIVERED] = checked_starts(start, self.t), self.t
+        if unfamiliar is not None:
+            self.table[:, memory.UNFAMILIAR] = checked("unfamiliar", np.array(unfamiliar, ndmin=1), len(self))
+
+    @classmethod
+    def from_table(cls, table: Array, name: str = "prior") -> MeanVelocity:
+        """Wrap rows that are laid out as `kernels.memory` says, neither checked nor copied."""
+        intervals = cls.__new__(cls)
+        intervals.name, intervals.size, intervals.table = name, 3, table
+        return intervals
+
+    @property
+    def start(self) -> Array:
+        return self.table[:, memory.START]
+
+    @property
+    def unfamiliar(self) -> np.ndarray:
+        flags: np.ndarray = self.table[:, memory.UNFAMILIAR] != 0
+        return flags
 
     @property
     def end(self) -> Array:
@@ -59,11 +76,9 @@ class MeanVelocity(Measurement):
         filled = [part for part in parts if part]
         if len(filled) <= 1:
             return filled[0] if filled else None
-        start, end, velocity, cov = (
-            np.concatenate([getattr(part, name) for part in filled])
-            for name in ("start", "t", "value", "cov")
-        )
-        return MeanVelocity(start, end, velocity, cov=cov)
+        joined = filled[0].with_table(np.concatenate([part.table for part in filled]))
+        checked_times("the prior's t", joined.t)
+        return joined
 
 
 class PriorStream(Protocol):
@@ -78,12 +93,3 @@ class VelocityPrior(Protocol):
     """Tells velocity from raw IMU samples. It holds no per-run state, so filters can share it."""
 
     def open(self) -> PriorStream: ...
-
-
-def packed(intervals: MeanVelocity | None) -> tuple[Array, Array, Array, Array]:
-    """Intervals as the kernels take them, with the symmetric root of each covariance."""
-    if intervals is None:
-        return np.empty(0), np.empty(0), np.empty((0, 3)), np.empty((0, 3, 3))
-    variances, axes = np.linalg.eigh(intervals.cov)
-    root = (axes * np.sqrt(np.abs(variances))[:, None]) @ axes.swapaxes(1, 2)
-    return intervals.start, intervals.end, intervals.velocity, root

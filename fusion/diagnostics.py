@@ -1,0 +1,132 @@
+"""How a filter is doing, or did: by sensor, and through time."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion.arrays import Array
+from fusion.kernels import memory
+from fusion.measurements.base import REASONS
+
+INTERNAL = {"prior": memory.PRIOR, "rest": memory.REST, "floor": memory.FLOOR}
+_STEPS = ("repeated stamps", "tiny steps", "gaps", "long gaps")
+OUT_OF_DEPTH = 0.3  # the share of unfamiliar intervals from which a track is not to be trusted
+
+
+@dataclass(frozen=True)
+class SensorReport:
+    """`counts` is by `UpdateResult.reason`. `mean_nis`, per component of the accepted, should be near 1.
+
+    The arrays have a row for each sample of a run, or for a live filter's latest. An innovation is measured
+    minus predicted, in its first six components.
+    """
+
+    counts: Counter[str]
+    mean_nis: float
+    t: Array
+    innovation: Array
+    nis: Array
+    accepted: np.ndarray
+    is_internal: bool  # the prior, rest or the floor
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{count} {reason}" for reason, count in self.counts.items())
+        return counts if math.isnan(self.mean_nis) else f"{counts}; mean NIS {self.mean_nis:.2f}"
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """`steps` counts the IMU's odd steps. `unfamiliar` is the share of intervals new to the prior.
+
+    `log` has a row for each tenth of a second of a run, which the properties read; a live filter keeps none.
+    """
+
+    sensors: dict[str, SensorReport]
+    steps: dict[str, int]
+    unfamiliar: float
+    log: Array
+
+    @classmethod
+    def of(
+        cls,
+        header: np.void,
+        slots: Mapping[str, int],
+        refused: Mapping[tuple[str, int], int],
+        reports: Mapping[int, Array] | None = None,
+        log: Array | None = None,
+    ) -> Diagnostics:
+        sensors = {}
+        internal = {name + "_" * (name in slots): slot for name, slot in INTERNAL.items()}
+        for name, slot in (internal | dict(slots)).items():
+            sensor = header["sensors"][slot]
+            counts = sensor["counts"] + [refused.get((name, outcome), 0) for outcome in memory.OUTCOMES]
+            if counts.any():
+                latest = sensor["report"][None][: int(sensor["counts"].any())]
+                rows = (reports or {}).get(slot, latest).copy()
+                innovation, accepted = rows[:, memory.INNOVATION :], int(counts[memory.ACCEPTED])
+                sensors[name] = SensorReport(
+                    Counter(
+                        {reason: int(count) for reason, count in zip(REASONS, counts, strict=True) if count}
+                    ),
+                    float(sensor["nis_sum"]) / accepted if accepted else math.nan,
+                    rows[:, memory.TIME],
+                    innovation[:, ~np.isnan(innovation).all(axis=0)],
+                    rows[:, memory.NIS],
+                    rows[:, memory.OUTCOME] <= memory.RECOVERED,
+                    name in internal,
+                )
+        intervals = int(header["sensors"]["counts"][memory.PRIOR].sum())
+        return cls(
+            sensors,
+            dict(zip(_STEPS, header["odd_steps"].tolist(), strict=True)),
+            int(header["unfamiliar_intervals"]) / max(intervals, 1),
+            np.empty((0, memory.LOG_SIZE)) if log is None else log,
+        )
+
+    @property
+    def prior_out_of_depth(self) -> bool:
+        return self.unfamiliar >= OUT_OF_DEPTH
+
+    @property
+    def t(self) -> Array:
+        return self.log[:, memory.TIME]
+
+    @property
+    def gyro_bias(self) -> Array:
+        return self.log[:, memory.LOG_GYRO_BIAS : memory.LOG_GYRO_BIAS + 3]
+
+    @property
+    def accel_bias(self) -> Array:
+        return self.log[:, memory.LOG_ACCEL_BIAS : memory.LOG_ACCEL_BIAS + 3]
+
+    @property
+    def prior_scale(self) -> Array:
+        """By what share the prior overstates the speed."""
+        return self.log[:, memory.LOG_SCALE]
+
+    @property
+    def prior_direction(self) -> Array:
+        """By how many radians it points to the left."""
+        return self.log[:, memory.LOG_DIRECTION]
+
+    @property
+    def heading_found_at(self) -> float | None:
+        found = np.flatnonzero(self.log[:, memory.LOG_FOUND])
+        return float(self.t[found[0]]) if len(found) else None
+
+    def __str__(self) -> str:
+        lines = [f"{name}: {sensor}" for name, sensor in self.sensors.items()]
+        if odd := [f"{count} {name}" for name, count in self.steps.items() if count]:
+            lines.append(f"IMU: {', '.join(odd)}")
+        if self.heading_found_at is not None:
+            lines.append(f"heading known from t = {self.heading_found_at:.1f} s")
+        if self.prior_out_of_depth:
+            lines.append(
+                f"the prior is out of its depth: {self.unfamiliar:.0%} of the motion is unlike its training"
+            )
+        return "\n".join(lines)

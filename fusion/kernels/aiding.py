@@ -1,0 +1,109 @@
+"""Fusing one sample of a measurement, at its own time."""
+
+import numpy as np
+
+from fusion.kernels.covariance import propagate
+from fusion.kernels.history import reach, rewind
+from fusion.kernels.jit import helper, inline
+from fusion.kernels.kalman import correct, report, times_covariance
+from fusion.kernels.lanes import clear_row, put_row
+from fusion.kernels.mean_velocity import linearize_mean_velocity
+from fusion.kernels.memory import (
+    ACCEPTED,
+    BASE_SIZE,
+    BODY_VELOCITY,
+    CAPACITY,
+    D_ATTITUDE,
+    HEIGHT,
+    IN_PYTHON,
+    KIND,
+    LARGEST_MODEL,
+    MEAN_VELOCITY,
+    NOT_READY,
+    POSE,
+    POSITION,
+    RELATIVE_POSE,
+    SIZE,
+    START,
+    TIME,
+    VAGUE_HEADING,
+    VALUE,
+    VELOCITY,
+    Core,
+    Sensor,
+)
+from fusion.kernels.models import evaluate, is_mark, to_residual
+from fusion.kernels.rotations import Buffer
+
+
+@inline
+def is_routine(f: Core, sensor: Sensor, row: Buffer) -> bool:
+    """Whether a sample can have nothing new to say about the frame, or about which states there are."""
+    if f.levelling or sensor.routine[0] != row[KIND] or sensor.routine[1] != row[SIZE]:
+        return False
+    return not (
+        sensor.sees_heading and (f.searching or f.P[D_ATTITUDE + 2, D_ATTITUDE + 2] > VAGUE_HEADING**2)
+    )
+
+
+@helper
+def _mark(f: Core, first: int) -> None:
+    """Make six added states a copy of the pose that `f.residual` and `f.H` describe."""
+    P, H, HP = f.P, f.H, np.empty((6, CAPACITY))
+    times_covariance(f, H, 6, HP, 0)
+    for i in range(6):
+        f.x[first + i + 1] = f.residual[i]
+        for j in range(6):
+            HP[i, first + j] = 0.0
+            for k in range(BASE_SIZE):
+                HP[i, first + j] += HP[i, k] * H[j, k]
+        put_row(P, first + i, 1.0, HP, i, f.size)
+        for j in range(f.size):
+            P[j, first + i] = HP[i, j]
+
+
+@helper
+def fuse(f: Core, sensor: Sensor, row: Buffer, H: Buffer, residual: Buffer) -> int:
+    """Returns the outcome. For a model in Python, `H` and `residual` come filled; else they are scratch."""
+    t, kind, m = row[TIME], row[KIND], int(row[SIZE])
+    outcome = reach(f, t) or (reach(f, row[START]) if kind == MEAN_VELOCITY else ACCEPTED)
+    marks = is_mark(row)
+    if kind == RELATIVE_POSE and not marks and sensor.marked_at != row[START]:
+        outcome = NOT_READY
+    if outcome != ACCEPTED:
+        if not marks:
+            report(sensor, t, outcome, np.nan, residual, 0)
+        return outcome
+    f.newest_measurement = t
+    propagate(f)
+    if kind == MEAN_VELOCITY:
+        linearize_mean_velocity(f, row, False)
+    else:
+        navigation, rate = rewind(f, t, f.change)
+        if kind != IN_PYTHON:
+            for i in range(LARGEST_MODEL):
+                clear_row(H, i, f.states)
+            evaluate(row, navigation, rate, f.mounting[:], f.x[:], sensor.first_state, residual, H, f.states)
+        if t != f.t:
+            _to_present(H, m, f.change)
+        if marks:
+            _mark(f, sensor.first_state)
+            sensor.marked_at = t
+            return ACCEPTED
+        if kind != IN_PYTHON:
+            to_residual(row, residual)
+    if f.planar and (kind == HEIGHT or (m > 2 and kind in (POSITION, VELOCITY, POSE))):
+        vertical = 0 if kind == HEIGHT else 2
+        residual[vertical] = 0.0
+        clear_row(H, vertical, f.states)
+    model = H, residual, row[VALUE + m : VALUE + m + m * m].reshape((m, m)), m
+    return int(correct(f, sensor, t, model, sensor.threshold, f.recover_after, kind >= BODY_VELOCITY))
+
+
+@helper
+def _to_present(H: Buffer, m: int, change: Buffer) -> None:
+    """H ← H·Φ. Each error state draws only on biases and earlier ones, so this order needs no copy."""
+    for i in range(m):
+        for k in range(9):
+            for j in range(BASE_SIZE):
+                H[i, j] += H[i, k] * change[k, j]

@@ -1,0 +1,44 @@
+"""The odometry frame, in which the pose never jumps: each correction moves the frame instead."""
+
+import math
+
+from fusion.kernels.jit import helper, inline
+from fusion.kernels.memory import Core
+from fusion.kernels.rotations import (
+    Quaternion,
+    Vector,
+    add,
+    compose,
+    inverse,
+    put_vector,
+    rotate,
+    subtract,
+    vector_at,
+)
+from fusion.kernels.strapdown import navigation_of
+
+_IN_WORLD, _IN_ODOMETRY = 2, 5
+
+
+@inline
+def turn_to_odometry(f: Core) -> Quaternion:
+    return f.odometry[0], 0.0, 0.0, f.odometry[1]
+
+
+@helper
+def odometry_pose(f: Core) -> tuple[Quaternion, Vector]:
+    q, _, p = navigation_of(f.x)
+    moved = rotate(turn_to_odometry(f), subtract(p, vector_at(f.odometry, _IN_WORLD)))
+    return compose(turn_to_odometry(f), q), add(moved, vector_at(f.odometry, _IN_ODOMETRY))
+
+
+@helper
+def keep_odometry(f: Core, attitude: Quaternion, position: Vector) -> None:
+    """Move the frame so that the present state has this position and heading in it."""
+    q, _, p = navigation_of(f.x)
+    w, _, _, z = compose(attitude, inverse(q))
+    length = math.sqrt(w * w + z * z)
+    if length > 0.0:
+        f.odometry[0], f.odometry[1] = w / length, z / length
+    put_vector(f.odometry, _IN_WORLD, p)
+    put_vector(f.odometry, _IN_ODOMETRY, position)

@@ -1,0 +1,72 @@
+"""Filling in a smoothed track between the nodes at which it is known."""
+
+from fusion.kernels.history import coast
+from fusion.kernels.jit import kernel
+from fusion.kernels.memory import LONG_GAP, LONGEST_COAST
+from fusion.kernels.rotations import (
+    Buffer,
+    add,
+    add_scaled,
+    compose,
+    exp,
+    inverse,
+    log,
+    put_quaternion_row,
+    put_vector_row,
+    quaternion_row,
+    scaled,
+    subtract,
+    vector_row,
+)
+from fusion.kernels.strapdown import navigation_of, step, unbiased
+
+
+@kernel
+def fill_between(
+    samples: tuple[Buffer, Buffer, Buffer],
+    rows: Buffer,
+    nodes: Buffer,
+    levelling: Buffer,
+    gravity: float,
+    outputs: tuple[Buffer, Buffer, Buffer],
+) -> None:
+    """Integrate back from each node, and spread what is missed at the one before over the stretch.
+
+    While the filter levelled itself it had only a guess at the attitude, so there the gyro's word stands.
+    """
+    t, gyro, accel = samples
+    attitude, velocity, position = outputs
+    navigation = navigation_of(nodes[-1])
+    for k in range(len(rows) - 1, -1, -1):
+        x, last, first = nodes[k], rows[k], rows[max(k - 1, 0)]
+        q, v, p = navigation_of(x)
+        navigation = (navigation[0] if levelling[k] else q, v, p)
+        old, crossed_gap = unbiased(x, vector_row(gyro, last), vector_row(accel, last)), False
+        for row in range(last, first - 1, -1):
+            new, dt = (
+                unbiased(x, vector_row(gyro, row), vector_row(accel, row)),
+                t[row] - t[min(row + 1, last)],
+            )
+            if dt < -LONG_GAP:
+                navigation, crossed_gap = coast(navigation, old, new, max(dt, -LONGEST_COAST)), True
+            else:
+                navigation = step(navigation, old, new, dt, gravity)
+            old = new
+            put_quaternion_row(attitude, row, navigation[0])
+            put_vector_row(velocity, row, navigation[1])
+            put_vector_row(position, row, navigation[2])
+        q, v, p = navigation_of(nodes[max(k - 1, 0)])
+        if crossed_gap:
+            navigation = (q, v, p)
+        if t[last] == t[first]:
+            continue
+        length = t[first] - t[last]
+        turn = scaled(1.0 - levelling[k - 1], log(compose(q, inverse(quaternion_row(attitude, first)))))
+        dv, dp = subtract(v, vector_row(velocity, first)), subtract(p, vector_row(position, first))
+        for row in range(first, last):
+            s = (t[row] - t[last]) / length
+            put_quaternion_row(attitude, row, compose(exp(scaled(s, turn)), quaternion_row(attitude, row)))
+            put_vector_row(velocity, row, add_scaled(vector_row(velocity, row), s, dv))
+            # The path under a constant extra acceleration, and an even share of what that leaves.
+            bend = add_scaled(scaled(s, dp), 0.5 * length * s * (s - 1.0), dv)
+            put_vector_row(position, row, add(vector_row(position, row), bend))

@@ -1,0 +1,86 @@
+"""What the built-in models share: their arithmetic is in `kernels.models`, which runs without Python."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusion.arrays import Array, checked
+from fusion.kernels import memory
+from fusion.kernels.calls import evaluate_model, model_residual
+from fusion.measurements.base import Measurement
+from fusion.state import ERROR_SIZE, State
+
+
+class BuiltIn(Measurement):
+    """`lever_arm` is the sensor's place in body axes, in metres. Without a mounting, the body is the IMU."""
+
+    model: ClassVar[int]
+    sizes: ClassVar[tuple[int, ...]]
+    components: ClassVar[str]  # what `sizes` mean, for an error message
+    options: ClassVar[tuple[str, ...]] = ()  # the attributes that `states` depends on
+    ties_frame = False  # it depends on the world's origin or heading
+    measures_speed = False
+
+    def __init_subclass__(cls) -> None:
+        # A subclass that changes the model must not be bypassed by the kernel's.
+        if cls.predict is not BuiltIn.predict and cls.jacobian is BuiltIn.jacobian:
+            cls.jacobian = Measurement.jacobian  # type: ignore[method-assign, assignment]
+        unchanged = all(
+            getattr(cls, name) is getattr(BuiltIn, name) for name in ("predict", "residual", "jacobian")
+        )
+        cls.kind = cls.model if unchanged else memory.IN_PYTHON
+
+    def __init__(
+        self,
+        t: ArrayLike,
+        value: ArrayLike,
+        sigma: ArrayLike | None = None,
+        *,
+        cov: ArrayLike | None = None,
+        name: str | None = None,
+        lever_arm: ArrayLike | None = None,
+    ) -> None:
+        Measurement.__init__(self, t, value, sigma, cov=cov, name=name)
+        if self.size not in self.sizes:
+            raise ValueError(f"{self.name} has {self.size} components; expected {self.components}.")
+        if lever_arm is not None:
+            self.table[:, memory.LEVER_ARM : memory.EXTRA] = checked("lever_arm", lever_arm, 3)
+
+    def _set_options(self, **options: Any) -> None:
+        vars(self).update(options)
+        self.states = self._added_states()
+
+    def _added_states(self) -> Any:
+        return {}
+
+    def predict(self, state: State) -> Array:
+        return self._evaluate(0, state)[0]
+
+    def residual(self, measured: Array, predicted: Array) -> Array:
+        row = self._row(0)
+        row[memory.VALUE : memory.VALUE + self.size] = measured
+        return model_residual(row, np.array(predicted))
+
+    def jacobian(self, state: State) -> Mapping[str, Array]:
+        matrix = self._evaluate(0, state)[1]
+        return {name: matrix[:, block] for name, block in self.blocks.items()}
+
+    def linearize(self, row: int, state: State) -> tuple[Array, Array]:
+        if self.kind == memory.IN_PYTHON:
+            return Measurement.linearize(self[row], 0, state)
+        predicted, matrix = self._evaluate(row, state)
+        return model_residual(self.table[row], predicted), matrix
+
+    def _row(self, row: int) -> Array:
+        sample: Array = self.table[row].copy()
+        sample[memory.KIND] = self.model
+        return sample
+
+    def _evaluate(self, row: int, state: State) -> tuple[Array, Array]:
+        added = [np.atleast_1d(state.added.get(name, spec.value)) for name, spec in self.states.items()]
+        x = np.concatenate([state.vector, *added, state.angular_rate])
+        z, H = np.zeros(memory.LARGEST_MODEL), np.zeros((memory.LARGEST_MODEL, len(x) - 4))
+        evaluate_model(self._row(row), x, ERROR_SIZE if added else 0, state.mounting.vector, z, H)
+        return z[: self.size], H[: self.size]

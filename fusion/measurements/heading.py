@@ -1,0 +1,18 @@
+"""Heading, from two antennas or a compass that does its own sums."""
+
+from fusion.kernels import memory
+from fusion.measurements.built_in import BuiltIn
+from fusion.state import State
+
+
+class Heading(BuiltIn):
+    """The direction of the body's x axis, in radians anticlockwise from the world's x axis (east).
+
+    A compass bearing in degrees is `np.radians(90 - bearing)`.
+    """
+
+    model, sizes, components = memory.HEADING, (1,), "one angle"
+    ties_frame = True
+
+    def heading_error(self, state: State) -> float:
+        return float(self.residual_in(0, state)[0])

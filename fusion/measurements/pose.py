@@ -1,0 +1,104 @@
+"""Poses from motion capture, a map, or another odometry."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from fusion.arrays import Array, checked, checked_starts, checked_times, to_wxyz
+from fusion.kernels import memory
+from fusion.measurements.added_state import AddedState
+from fusion.measurements.built_in import BuiltIn
+from fusion.state import State
+
+_COMPONENTS = "x, y, z and a rotation vector"
+_MARK = {
+    "position": AddedState(np.zeros(3), 0.0, nature="position"),
+    "attitude": AddedState(np.zeros(3), 0.0, nature="attitude"),
+}
+
+
+def _joined(t: ArrayLike, position: ArrayLike, attitude: Rotation) -> Array:
+    to_wxyz("attitude", attitude, *np.shape(t))
+    return np.concatenate([checked("position", position, *np.shape(t), 3), attitude.as_rotvec()], axis=-1)
+
+
+class Pose(BuiltIn):
+    """The body's position and attitude in the world's frame.
+
+    The noise has six components: metres along the world's axes, then radians about them.
+    """
+
+    model, sizes, components = memory.POSE, (6,), _COMPONENTS
+    ties_frame = needs_tilt = True
+
+    def __init__(
+        self,
+        t: ArrayLike,
+        position: ArrayLike,
+        attitude: Rotation,
+        sigma: ArrayLike | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(t, _joined(t, position, attitude), sigma, **options)
+
+    def heading_error(self, state: State) -> float:
+        _, _, z, w = Rotation.from_rotvec(self.residual_in(0, state)[3:]).as_quat()
+        return float(2 * np.arctan2(z, w))
+
+
+class RelativePose(BuiltIn):
+    """How the body moved from `start` to `end`, in its own axes at `start`, by an odometry that drifts.
+
+    The noise has six components, metres and then radians, in those axes. Intervals may not overlap.
+    """
+
+    model, sizes, components = memory.RELATIVE_POSE, (6,), _COMPONENTS
+    measures_speed = needs_tilt = True
+
+    def __init__(
+        self,
+        start: ArrayLike,
+        end: ArrayLike,
+        translation: ArrayLike,
+        rotation: Rotation,
+        sigma: ArrayLike | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(end, _joined(end, translation, rotation), sigma, **options)
+        self.table[:, memory.START] = starts = checked_starts(start, self.t)
+        if (early := starts[1:] < self.t[:-1]).any():
+            i = early.argmax()
+            raise ValueError(
+                f"an interval starts at {starts[i + 1]}, before the last one ends at {self.t[i]}. "
+                "Overlapping intervals share their errors; give the motion from each pose to the next."
+            )
+        self._set_options()
+
+    @classmethod
+    def from_poses(
+        cls,
+        t: ArrayLike,
+        position: ArrayLike,
+        attitude: Rotation,
+        sigma: ArrayLike | None = None,
+        **options: Any,
+    ) -> RelativePose:
+        """The steps between an odometry's poses, in any frame. The noise is that of one step."""
+        times = checked_times("t", t)
+        if len(times) < 2:
+            raise ValueError(f"there are {len(times)} poses; a step needs two.")
+        moved, back = np.diff(_joined(times, position, attitude)[:, :3], axis=0), attitude[:-1].inv()
+        return cls(times[:-1], times[1:], back.apply(moved), back * attitude[1:], sigma, **options)
+
+    def _added_states(self) -> dict[str, AddedState]:
+        return {f"{self.name}.start_{part}": state for part, state in _MARK.items()}
+
+    def marks(self) -> RelativePose:
+        """Intervals of no length at each start, which tell the filter to remember its pose there."""
+        marks = self[:]
+        marks.t = self.table[:, memory.START]
+        return marks

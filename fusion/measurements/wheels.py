@@ -1,0 +1,65 @@
+"""Velocity in the body's own axes: wheels, a Doppler log, optical flow."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusion.kernels import memory
+from fusion.measurements.added_state import AddedState
+from fusion.measurements.built_in import BuiltIn
+
+
+class BodyVelocity(BuiltIn):
+    """Forward, left and, if known, up, in m/s. `scale` is the spread of a relative error to learn."""
+
+    sizes: ClassVar[tuple[int, ...]] = (2, 3)
+    model, components = memory.BODY_VELOCITY, "forward, left and up, or the first two alone"
+    options = ("scale",)
+    measures_speed = True
+    scale: float
+
+    def __init__(
+        self,
+        t: ArrayLike,
+        value: ArrayLike,
+        sigma: ArrayLike | None = None,
+        *,
+        scale: float = 0.0,
+        **options: Any,
+    ) -> None:
+        super().__init__(t, value, sigma, **options)
+        self._set_options(scale=scale)
+
+    def _added_states(self) -> dict[str, AddedState]:
+        return {f"{self.name}.scale": AddedState(0.0, self.scale)} if self.scale else {}
+
+
+class WheelSpeed(BodyVelocity):
+    """Forward speed in m/s, negative in reverse. Fuse `NoSideSlip` too, which holds the other two axes."""
+
+    sizes, components = (1,), "one speed"
+
+    def __init__(
+        self,
+        t: ArrayLike,
+        value: ArrayLike,
+        sigma: ArrayLike | None = None,
+        *,
+        scale: float = 0.02,
+        **options: Any,
+    ) -> None:
+        super().__init__(t, value, sigma, scale=scale, **options)
+
+
+class NoSideSlip(BuiltIn):
+    """At times `t`, the body moves neither sideways nor off the ground.
+
+    That holds between the wheels that do not steer: the body's origin, or else `lever_arm`.
+    """
+
+    model, sizes, components = memory.SIDE_SLIP, (2,), "left and up"
+    measures_speed = True
+
+    def __init__(self, t: ArrayLike, sigma: ArrayLike = 0.1, **options: Any) -> None:
+        super().__init__(t, np.zeros((*np.shape(t), 2)), sigma, **options)

@@ -1,0 +1,41 @@
+"""Where the IMU sits on a robot."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from fusion.arrays import Array, checked, to_wxyz
+
+
+class Mounting:
+    """The IMU's pose in the body's frame: x forward, y left, z up.
+
+    `rotation` turns IMU axes into body axes, and `offset` is the IMU's place in body axes, in metres.
+    In ROS terms, it is the transform with parent `base_link` and child `imu_link`.
+    """
+
+    def __init__(self, rotation: Rotation | None = None, offset: ArrayLike = (0.0, 0.0, 0.0)) -> None:
+        self.rotation = Rotation.identity() if rotation is None else rotation
+        self.offset = checked("offset", offset, 3).copy()
+        self.vector = np.concatenate([to_wxyz("rotation", self.rotation), self.offset])
+
+    @property
+    def to_body_origin(self) -> Array:
+        """From the IMU, in its own axes."""
+        arm: Array = self.rotation.apply(-self.offset, inverse=True)
+        return arm
+
+    def of_body(
+        self, position: Array, velocity: Array, attitude: Rotation, angular_rate: Array
+    ) -> tuple[Array, Array, Rotation]:
+        """The body's position, velocity and attitude, from one or many of the IMU's."""
+        arm = self.to_body_origin
+        swing = attitude.apply(np.cross(angular_rate, arm))
+        return position + attitude.apply(arm), velocity + swing, attitude * self.rotation.inv()
+
+    def __repr__(self) -> str:
+        degrees = self.rotation.as_rotvec(degrees=True).round(1)
+        return f"Mounting(rotation vector {degrees}°, offset {self.offset.round(3)} m)"
+
+
+UNMOUNTED = Mounting()
