@@ -12,16 +12,17 @@ ABS, EXP, LOG, SQRT, FLOOR, SIN, COS = range(10, 17)
 
 @helper
 def _product(out: np.ndarray, x: np.ndarray, matrix: np.ndarray) -> None:
-    """Four rows at a time, so that `out` is read and written a quarter as often."""
-    n = len(out)
+    """Four rows at a time, from the matrix's four quarters: the processor then fetches ahead in each."""
+    n, quarter = len(out), len(x) // 4
     for j in range(n):
         out[j] = 0.0
-    for k in range(0, len(x) - 3, 4):
-        x0, x1, x2, x3 = x[k], x[k + 1], x[k + 2], x[k + 3]
-        w0, w1, w2, w3 = matrix[k * n :], matrix[(k + 1) * n :], matrix[(k + 2) * n :], matrix[(k + 3) * n :]
+    for k0 in range(quarter):
+        k1, k2, k3 = k0 + quarter, k0 + 2 * quarter, k0 + 3 * quarter
+        x0, x1, x2, x3 = x[k0], x[k1], x[k2], x[k3]
+        w0, w1, w2, w3 = matrix[k0 * n :], matrix[k1 * n :], matrix[k2 * n :], matrix[k3 * n :]
         for j in range(n):
             out[j] = out[j] + x0 * w0[j] + x1 * w1[j] + x2 * w2[j] + x3 * w3[j]
-    for k in range(len(x) - len(x) % 4, len(x)):
+    for k in range(4 * quarter, len(x)):
         for j in range(n):
             out[j] += x[k] * matrix[k * n + j]
 
