@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fusion.arrays import Array, from_wxyz
-from fusion.kernels.resample import unlevel
 from fusion.priors.frontend import Features
 from fusion.priors.memories import Memory
 from fusion.priors.network import NetworkPrior, NetworkStream, Regressor, Sliding
@@ -102,15 +101,14 @@ class _PolarStream(NetworkStream):
         super()._adopt(memory)
         self._heading = float(memory["heading"])
 
-    def to_sensor_axes(self, attitude_wxyz: Array, velocity: Array, cov: Array) -> None:
+    def _with_axes(self, velocity: Array, attitude_wxyz: Array) -> tuple[Array, Array]:
         prior = self._prior
         if math.isnan(self._heading):
             self._heading = float(pointing(attitude_wxyz[:1])[0])
         heading = self._heading + np.cumsum(velocity[:, 1]) * prior.stride / prior.window
         self._heading = heading[-1]
         direction = np.column_stack([np.cos(heading), np.sin(heading), np.zeros_like(heading)])
-        velocity[:] = direction * velocity[:, :1] * prior.rate / prior.window
-        unlevel(attitude_wxyz, velocity, cov)
+        return direction * velocity[:, :1] * prior.rate / prior.window, attitude_wxyz
 
 
 def pointing(attitude_wxyz: Array) -> Array:

@@ -49,7 +49,7 @@ def test_a_restored_stream_goes_on_exactly_as_the_original(tmp_path, walk, kind,
     with np.load(tmp_path / "memory.npz", allow_pickle=False) as stored:
         restored.restore(stored)
     found = pushed(restored, recording, slice(cut, None))
-    for name in ("start", "end", "velocity", "cov"):
+    for name in ("start", "end", "velocity", "cov", "unfamiliar"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
 
 

@@ -44,7 +44,7 @@ def test_a_noisy_prior_still_beats_strapdown(walk):
 def test_a_prior_that_jumps_is_rejected_and_then_believed():
     end = np.arange(1, 61) / 10
     prior = Replay(fusion.MeanVelocity(end - 0.1, end, np.outer(end > 3, [3.0, 0, 0]), 0.05))
-    ekf, reasons = fusion.EKF(prior, initial=fusion.State()), []
+    ekf, reasons = fusion.EKF(prior, initial=fusion.State(), rest=False), []
     assert ekf.prior_result is None
     for t in [0, *end]:
         ekf.predict(t, [0, 0, 0], [0, 0, fusion.GRAVITY])
@@ -113,11 +113,27 @@ def test_the_front_end_keeps_integrals_and_does_not_alias():
         (lambda w: np.zeros((len(w), 4)), "4 numbers"),
         (lambda w: np.zeros((1, 2)), "one each"),
         (lambda w: (np.zeros((len(w), 2)), np.zeros((len(w), 2, 2))), "positive definite"),
+        (lambda w: (np.zeros((len(w), 2)), np.tile([[1.0, 2], [2, 1]], (len(w), 1, 1))), "positive definite"),
+        (lambda w: (np.zeros((len(w), 2)), np.tile([[1.0, 0], [0.5, 1]], (len(w), 1, 1))), "symmetric"),
+        (lambda w: (np.zeros((len(w), 3)), np.tile(np.diag([1, 1, np.inf]), (len(w), 1, 1))), "finite"),
+        (lambda w: (np.zeros((len(w), 3)), np.ones((len(w), 2, 2))), "covariance has shape"),
+        (lambda w: np.zeros(len(w)), "one row a window"),
     ],
 )
 def test_a_broken_model_is_named(walk, model, message):
     with pytest.raises(ValueError, match=message):
         fusion.EKF(fusion.WindowPrior(model)).run(walk)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [([np.zeros((999, 3))], "one each"), ([np.zeros((1, 3)), None, np.zeros(2)], "log odds")],
+)
+def test_a_regressor_with_too_many_rows_is_named(walk, outputs, message):
+    prior = fusion.WindowPrior(np.mean)
+    prior.new_regressor = lambda: lambda features: outputs
+    with pytest.raises(ValueError, match=message):
+        run_prior(prior, walk)
 
 
 def test_a_prior_cannot_report_the_future(walk):
@@ -138,18 +154,21 @@ def test_too_short_a_recording(walk, pedestrian):
         fusion.dead_reckon(walk.between(0, 0.05), pedestrian)
 
 
+@pytest.mark.parametrize("scene", [sim.walk, sim.flight])
 @settings(max_examples=10)
 @given(st.floats(-np.pi, np.pi), st.booleans())
 def test_turning_or_mirroring_the_input_turns_or_mirrors_the_pedestrian_prior(
-    walk, pedestrian, angle, mirror
+    pedestrian, scene, angle, mirror
 ):
-    (cells,) = FrontEnd(100).push(walk.t, walk.gyro, walk.accel)
+    recording = scene(30)
+    (cells,) = FrontEnd(100).push(recording.t, recording.gyro, recording.accel)
     Q = Rotation.from_rotvec([0, 0, angle]).as_matrix() @ np.diag([1, -1 if mirror else 1, 1])
     changed = np.hstack([np.linalg.det(Q) * cells.features[:, :3] @ Q.T, cells.features[:, 3:] @ Q.T])
-    velocity, cov = pedestrian.new_regressor()(cells.features)
-    found_velocity, found_cov = pedestrian.new_regressor()(changed.astype(np.float32))
+    velocity, cov, log_odds = pedestrian.new_regressor()(cells.features)
+    found_velocity, found_cov, found_log_odds = pedestrian.new_regressor()(changed.astype(np.float32))
     np.testing.assert_allclose(found_velocity, velocity @ Q.T, atol=1e-4)
-    np.testing.assert_allclose(found_cov, Q @ cov @ Q.T, atol=1e-4)
+    np.testing.assert_allclose(found_cov, Q @ cov @ Q.T, atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(found_log_odds, log_odds, atol=1e-4)
 
 
 def test_the_pedestrian_prior_does_not_care_how_the_sensor_is_mounted(walk, pedestrian):

@@ -9,7 +9,6 @@ from fusion.kernels.rotations import (
     add_scaled,
     blend,
     exp,
-    inverse,
     put_vector,
     put_vector_row,
     quaternion_row,
@@ -74,20 +73,6 @@ def level_cells(attitude: Buffer, gyro: Buffer, bias: Buffer, accel: Buffer, out
         q = quaternion_row(attitude, i)
         out[i, 0], out[i, 1], out[i, 2] = rotate(q, subtract(vector_row(gyro, i), vector_row(bias, i)))
         out[i, 3], out[i, 4], out[i, 5] = rotate(q, vector_row(accel, i))
-
-
-@kernel
-def unlevel(attitude: Buffer, velocity: Buffer, cov: Buffer) -> None:
-    """Turn velocities and their covariances from world axes into the sensor's, in place."""
-    for i in range(len(velocity)):
-        to_body = inverse(quaternion_row(attitude, i))
-        put_vector_row(velocity, i, rotate(to_body, vector_row(velocity, i)))
-        for j in range(3):
-            put_vector_row(cov[i], j, rotate(to_body, vector_row(cov[i], j)))
-        for j in range(3):
-            cov[i, 0, j], cov[i, 1, j], cov[i, 2, j] = rotate(
-                to_body, (cov[i, 0, j], cov[i, 1, j], cov[i, 2, j])
-            )
 
 
 @kernel

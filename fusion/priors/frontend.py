@@ -32,13 +32,9 @@ class Cells:
     features: Features  # (N, 6): angular rate, then specific force with gravity kept
     attitude_wxyz: Array  # (N, 4): sensor to level axes, at each cell's end
 
-    def edge(self, cell: NDArray[np.integer]) -> Array:
-        """When the cells with these numbers begin."""
-        return self.origin + cell / self.rate
-
     @property
     def end(self) -> Array:
-        return self.edge(self.first + 1 + np.arange(len(self.features)))
+        return self.origin + (self.first + 1 + np.arange(len(self.features))) / self.rate
 
 
 class FrontEnd:
@@ -53,7 +49,8 @@ class FrontEnd:
 
     def push(self, t: Array, gyro: Array, accel: Array) -> Iterator[Cells]:
         """The cells that these samples complete: one block for each stretch between long gaps."""
-        for first, stop in pairwise([0, *np.flatnonzero(t[1:] - t[:-1] > LONG_GAP) + 1, len(t)]):
+        gaps = np.flatnonzero(t[1:] - t[:-1] > LONG_GAP) + 1 if t[-1] - t[0] > LONG_GAP else ()
+        for first, stop in pairwise([0, *gaps, len(t)]):
             if t[first] - self._carry[0] > LONG_GAP:
                 self._restart(t[first])
             cells = self._average(t[first:stop], gyro[first:stop], accel[first:stop])
@@ -71,7 +68,7 @@ class FrontEnd:
 
     def _restart(self, t: float) -> None:
         self._carry[:] = 0.0
-        self._carry[0] = self._origin = t
+        self._carry[0] = self._origin = float(t)
         self._cell = 0
         # Heading and gyro bias carry over a gap; the tilt is found anew.
         self._vqf.state = self._vqf.state | {"accLpState": [np.nan] * 6}

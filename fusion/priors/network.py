@@ -11,9 +11,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked
+from fusion.arrays import Array, checked, checked_covariance
+from fusion.kernels.intervals import COLUMNS, put_intervals
 from fusion.kernels.memory import HISTORY_TIME
-from fusion.kernels.resample import unlevel
 from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.priors.frontend import FRAMES, Attitudes, Cells, Features, FrontEnd
 from fusion.priors.memories import Memory, fingerprint, fitted
@@ -99,39 +99,55 @@ class NetworkStream:
         self._regressor.state = [memory[f"state_{i}"] for i in range(len(self._regressor.state))]
 
     def _regress(self, cells: Cells) -> MeanVelocity | None:
-        prior = self._prior
+        prior, stride = self._prior, self._prior.stride
         if cells.first == 0:
             self._regressor, self._waiting = prior.new_regressor(), self._waiting[:0]
         features = np.concatenate([self._waiting, cells.features])
-        left_over = len(features) % prior.stride
-        self._waiting = features[len(features) - left_over :]
-        if len(features) < prior.stride:
+        whole = len(features) - len(features) % stride
+        self._waiting = features[whole:]
+        if whole == 0:
             return None
-        velocity, cov = self._padded(*self._regressor(features[: len(features) - left_over]))
+        velocity, cov, log_odds = self._as_arrays(*self._regressor(features[:whole]))
         if len(velocity) == 0:
             return None
-        stops = cells.first + len(cells.features) - left_over - prior.stride * np.arange(len(velocity))[::-1]
-        self.to_sensor_axes(cells.attitude_wxyz[stops - 1 - cells.first], velocity, cov)
-        return MeanVelocity(
-            cells.edge(stops - prior.window), cells.edge(stops), velocity, cov=cov, name="prior"
-        )
+        if len(velocity) * stride > whole:
+            raise ValueError(
+                f"the model gave {len(velocity)} rows for {whole // stride} strides; expected one each."
+            )
+        stop = len(cells.features) - len(self._waiting) - stride * (len(velocity) - 1)
+        velocity, attitude = self._with_axes(velocity, cells.attitude_wxyz[stop - 1 :: stride].copy())
+        grid = cells.origin, cells.rate, cells.first + stop, prior.window, stride
+        table = np.zeros((len(velocity), COLUMNS))
+        if not put_intervals(velocity, cov, log_odds, prior.sigma, attitude, grid, table):
+            checked("the model's velocity", velocity, None, None)
+            if len(cov):
+                checked_covariance("the model's covariance", cov, *cov.shape)
+        return MeanVelocity.from_table(table)
 
-    def to_sensor_axes(self, attitude_wxyz: Array, velocity: Array, cov: Array) -> None:
-        """Change the regressor's output in place."""
-        if self._prior.frame == "level":
-            unlevel(attitude_wxyz, velocity, cov)
+    def _with_axes(self, velocity: Array, attitude_wxyz: Array) -> tuple[Array, Array]:
+        """The velocity, and the attitudes that lead from the sensor's axes to its own, if they differ."""
+        return velocity, attitude_wxyz if self._prior.frame == "level" else attitude_wxyz[:0]
 
-    def _padded(self, velocity: ArrayLike, cov: ArrayLike | None = None) -> tuple[Array, Array]:
-        """The regressor's output in three dimensions, with a covariance."""
-        given = checked("the model's velocity", velocity, None, None)
-        count, size = given.shape
+    def _as_arrays(
+        self, velocity: ArrayLike, cov: ArrayLike | None = None, log_odds: ArrayLike = ()
+    ) -> tuple[Array, Array, Array]:
+        """The kernel checks the numbers, but relies on the shapes."""
+        mean, odds = np.array(velocity, np.float64, order="C"), np.array(log_odds, np.float64)
+        if mean.ndim != 2:
+            raise ValueError(f"the model's velocity has shape {mean.shape}; expected one row a window.")
+        count, size = mean.shape
         if size not in ((2, 3) if self._prior.frame == "level" else (3,)):
             raise ValueError(f"the model gave {size} numbers a window; expected 3, or 2 in the level frame.")
-        velocity_3d, cov_3d = np.zeros((count, 3)), np.empty((count, 3, 3))
-        velocity_3d[:, :size], cov_3d[:] = given, np.diag(self._prior.sigma**2)
-        if cov is not None:
-            cov_3d[:, :size, :size] = checked("the model's covariance", cov, count, size, size)
-        return velocity_3d, cov_3d
+        if odds.shape not in ((0,), (count,)):
+            raise ValueError(f"the model's log odds have shape {odds.shape}; expected ({count},).")
+        if cov is None:
+            return mean, np.empty((0, 0, 0)), odds
+        spread = np.array(cov, np.float64, order="C")
+        if spread.shape != (count, size, size):
+            raise ValueError(
+                f"the model's covariance has shape {spread.shape}; expected {count, size, size}."
+            )
+        return mean, spread, odds
 
 
 class WindowPrior(NetworkPrior):
