@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _ARCHITECTURES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "equivariant": ("equivariant", "EquivariantNet", {}),
+    "rigid": ("rigid", "RigidNet", {}),
     "resnet": ("resnet", "ResNet", {}),
     "lstm": ("recurrent", "RoninLSTM", {}),
     "lstm-plain": ("recurrent", "RoninLSTM", {"bilinear": False}),

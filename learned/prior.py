@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fusion.arrays import Array, from_wxyz
+from fusion.noise import ImuNoise, PriorErrors
 from fusion.priors.frontend import Features
 from fusion.priors.memories import Memory
 from fusion.priors.network import NetworkPrior, NetworkStream, Regressor, Sliding
@@ -21,7 +22,10 @@ _MOST_STEPS = 3  # more strides than this are quicker in one call of the engine
 
 
 class LearnedPrior(NetworkPrior):
-    """`spec` says how it is fed; `info` holds its architecture and how it was trained."""
+    """`spec` says how it is fed; `info` holds its architecture and how it was trained.
+
+    `noise` and `errors` are the filter's settings that training chose for it, if any.
+    """
 
     def __init__(
         self, spec: Spec, engine: Engine, state: Sequence[Features], info: dict[str, Any], checksum: int
@@ -31,6 +35,9 @@ class LearnedPrior(NetworkPrior):
         )
         self.spec, self.info, self.checksum = spec, info, checksum
         self.engine, self.initial_state = engine, state
+        suited = info.get("provenance", {}).get("filter")
+        self.noise = ImuNoise(**suited["noise"]) if suited else None
+        self.errors = PriorErrors(**suited["errors"]) if suited else None
 
     def open(self) -> NetworkStream:
         return _PolarStream(self) if self.spec.kind == "polar" else NetworkStream(self)

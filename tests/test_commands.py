@@ -152,7 +152,7 @@ def test_simulate_many():
         ("run walk.h5 --noise best", "choose from"),
         ("evaluate .", "walk.h5: there is no truth"),
         ("evaluate . --split val", "no recordings in a val split"),
-        ("train .", "need both"),
+        ("train .", "needs truth"),
         ("train . --set rate=3", "a recipe has no 'rate'"),
         ("train . --set segment=null", "segment is None"),
         ("compare . --networks vgg", "no network 'vgg'"),

@@ -81,8 +81,15 @@ def test_smoothing_and_skips():
         assert skip(torch.tensor(1.0), torch.tensor(10.0)) == expected
 
 
-@pytest.mark.parametrize("head", ["2d", "3d"])
-@pytest.mark.parametrize("name", learned.architectures())
+@pytest.mark.parametrize(
+    ("name", "head"),
+    [
+        (name, head)
+        for name in learned.architectures()
+        for head in ("2d", "3d")
+        if (name, head) != ("rigid", "2d")
+    ],
+)
 def test_every_network_runs_alone_and_fused_and_its_file_agrees_with_torch(tmp_path, walk, name, head):
     recording, network = walk.between(4, 6.55), learned.build(name, head=head, standardize=True)
     learned.save(network, tmp_path / "prior.onnx")

@@ -200,8 +200,10 @@ def test_a_time_budget_ends_the_run(tmp_path, walks):
 
 
 def test_what_cannot_be_trained_on_says_why(tmp_path, walks):
-    with pytest.raises(ValueError, match="need both"):
-        learned.train(walks, [], tmp_path)
+    with pytest.raises(ValueError, match="no recordings to train on"):
+        learned.train([], walks, tmp_path)
+    with pytest.raises(ValueError, match="only log has 10 s"):
+        learned.train([walks[0].between(0, 10)], [], tmp_path)
     with pytest.raises(ValueError, match="needs truth"):
         learned.train([replace(walks[0], truth=None)], walks, tmp_path)
     with pytest.raises(ValueError, match="Lower the learning rate"):

@@ -53,8 +53,9 @@ def setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def recipe(args: argparse.Namespace, architecture: str) -> Recipe:
-    chosen = replace(Recipe.preset(args.recipe, architecture), steps=args.steps)
+def recipe(args: argparse.Namespace, architecture: str, **task: Any) -> Recipe:
+    """`task` goes to `Recipe.preset`."""
+    chosen = replace(Recipe.preset(args.recipe, architecture, **task), steps=args.steps)
     fields = vars(chosen) | vars(chosen.augmentation)
     for name, value in args.set:
         if name not in fields or name == "augmentation":

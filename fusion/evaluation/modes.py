@@ -21,7 +21,7 @@ def three_modes(
     prior: VelocityPrior | None,
     measurements: Iterable[Measurement] = (),
     *,
-    noise: ImuNoise | str = "phone",
+    noise: ImuNoise | str | None = None,
     device_attitude: bool = False,
 ) -> dict[str, Trajectory]:
     """Strapdown, network only and fused, with the network run once. Only the filter gets `measurements`."""
@@ -32,7 +32,7 @@ def three_modes(
         reckoned = dead_reckon(recording, prior, device_attitude=True)
     else:
         reckoned = sum_velocities(recording, intervals, prior)
-    fused = EKF(Replay(intervals), noise=noise).run(recording, measurements)
+    fused = EKF(Replay(intervals, prior), noise=noise).run(recording, measurements)
     return {STRAPDOWN: strapdown(recording), NETWORK: reckoned, FUSED: fused}
 
 

@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 from fusion.io import hdf5, oxiod, ridi, ronin
 from fusion.io.reading import read
 from fusion.recording import Recording
 
 SPLITS = ("train", "val", "test")
+_Any = TypeVar("_Any")
 
 # The lists that RoNIN and RIDI publish, with the split and the name of each.
 _LISTS = {
@@ -125,6 +127,11 @@ def scoring_split(entries: list[Entry], split: str | None = None) -> list[Entry]
     return chosen if chosen or split else entries
 
 
+def hold_back(recordings: Sequence[_Any]) -> tuple[list[_Any], list[_Any]]:
+    """The rest, and every tenth recording counted from the last."""
+    return [one for i, one in enumerate(recordings, 1) if (len(recordings) - i) % 10], list(recordings[::-10])
+
+
 def training_split(
     folders: Sequence[str | PathLike[str]], validation_only: Sequence[str | PathLike[str]] = ()
 ) -> tuple[list[Entry], list[Entry]]:
@@ -141,6 +148,6 @@ def training_split(
     found += [entry for folder in validation_only for entry in part(folder, "val") if entry.split == "val"]
     train, val = ([entry for entry in found if entry.split == split] for split in ("train", "val"))
     if not val and len(train) > 1:
-        val = train[::-10]
+        train, val = hold_back(train)
     held_back = {entry.path for entry in val}
     return [entry for entry in train if entry.path not in held_back], val

@@ -59,10 +59,14 @@ def run_prior(prior: VelocityPrior, recording: Recording, gravity: float = GRAVI
 
 
 class Replay:
-    """A prior that hands out intervals that are already known, each once its end has come."""
+    """A prior that hands out intervals that are already known, each once its end has come.
 
-    def __init__(self, intervals: MeanVelocity | None) -> None:
+    It carries the filter's settings of `source`, the prior that gave them.
+    """
+
+    def __init__(self, intervals: MeanVelocity | None, source: VelocityPrior | None = None) -> None:
         self._intervals, self._given = intervals, 0
+        self.noise, self.errors = getattr(source, "noise", None), getattr(source, "errors", None)
 
     def open(self) -> "Replay":
         return Replay(self._intervals)

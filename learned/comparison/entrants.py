@@ -32,7 +32,7 @@ _OTHER_ROWS: dict[str, dict[str, Any]] = {
 }
 VARIANTS = _ABLATION | _OTHER_ROWS
 GROUPS = {
-    "all": [*architectures(), *_ABLATION],
+    "all": [*(name for name in architectures() if name != "rigid"), *_ABLATION],
     "liu": ["resnet", "transformer", "conv-stacked", "cnn-sequential", "cnn-parallel", *VARIANTS],
     "ltnin": ["ionet", "resnet", "lstm-plain", "tcn", "lightnit-s", "lightnit-r", "lightnit"],
 }

@@ -8,15 +8,16 @@ import math
 import torch
 from torch import Tensor
 
+from fusion.noise import GRAVITY
 from learned.training.recipe import Augmentation
-from learned.training.sampling import Segments
+from learned.training.sampling import Body, Segments
 
 _GAIT_EDGE, _HARSH_EDGE = 0.6, 4.0  # Hz
 _TILT_CUTOFF = math.sqrt(2) / (2 * math.pi * 3.0)  # Hz: the attitude filter takes slower pushes for tilt
 
 
-def augment(segments: Segments, how: Augmentation, rate: float) -> Segments:
-    """The changes that do not depend on the network's frame."""
+def augment(segments: Segments, how: Augmentation, rate: float, frame: str = "level") -> Segments:
+    """The changes that suit a network of either frame."""
     gyro, motion, velocity, attitude, label = segments
     if how.lever_arm:
         arm = rotate(attitude, how.lever_arm * _chance(gyro, 0.6) * _normal(gyro, 3))
@@ -26,9 +27,10 @@ def augment(segments: Segments, how: Augmentation, rate: float) -> Segments:
         motion, velocity = _reshaped(motion, velocity, how, rate)
     if how.gyro_bias or how.accel_bias:
         gyro = gyro + rotate(attitude, how.gyro_bias * _normal(gyro, 3))
-        # Levelling has absorbed the steady part of a horizontal bias.
         bias = rotate(attitude, how.accel_bias * _normal(gyro, 3))
-        motion = motion + torch.cat([bias[:, :2] - bias[:, :2].mean(dim=2, keepdim=True), bias[:, 2:]], dim=1)
+        if frame == "level":  # levelling has absorbed the steady part of a horizontal bias
+            bias = torch.cat([bias[:, :2] - bias[:, :2].mean(dim=2, keepdim=True), bias[:, 2:]], dim=1)
+        motion = motion + bias
     if how.rattle:
         shaking = _chance(gyro, how.rattle) * _resonance(velocity, rate)
         gyro, motion = gyro + 0.1 * shaking.roll(1, dims=1), motion + shaking
@@ -46,7 +48,13 @@ def reorient(
         gyro = torch.cat([gyro[:, :2] * _spread(gyro, how.gyro_gain), gyro[:, 2:]], dim=1)
     if how.wobble:
         gyro = gyro + _chance(gyro, how.wobble) * torch.rand_like(gyro[:, :, :1]) * gyro.roll(1, dims=0)
-    angle = 2 * math.pi * torch.rand_like(gyro[:, 0, :1])
+    return _turned(gyro, motion, velocity, 2 * math.pi * torch.rand_like(gyro[:, 0, :1]), how)
+
+
+def _turned(
+    gyro: Tensor, motion: Tensor, velocity: Tensor, angle: Tensor, how: Augmentation
+) -> tuple[Tensor, Tensor, Tensor]:
+    """About z, and perhaps mirrored in y."""
     cos, sin, hand = angle.cos(), angle.sin(), 1 - 2 * _chance(gyro, how.mirror)
 
     def turned(vectors: Tensor) -> Tensor:
@@ -54,6 +62,44 @@ def reorient(
         return torch.stack([cos * x - sin * y, hand[:, 0] * (sin * x + cos * y), z], dim=1)
 
     return hand * turned(gyro), turned(motion), turned(velocity)  # angular rate is a pseudovector
+
+
+def rearranged(
+    gyro: Tensor, accel: Tensor, velocity: Tensor, label: Tensor, body: Body, how: Augmentation
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """New paths from a robot's few, which a network would otherwise learn by heart. All in sensor axes.
+
+    Its mirror image, or its IMU turned about its up axis, is another robot that could exist. But one that
+    has a front is only mirrored, since knowing where that lies is half of the task.
+    """
+
+    def spun(gyro: Tensor, motion: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        angle = 2 * math.pi * _chance(gyro, how.spin * body.sideways)[:, 0] * torch.rand_like(gyro[:, 0, :1])
+        return _turned(gyro, motion, velocity, angle, how)
+
+    rest = GRAVITY * body.axes[2, :, None]
+    gyro, motion, velocity = spun(body.axes @ gyro, body.axes @ (accel - rest), body.axes @ velocity)
+    if how.blend and body.sideways:
+        gyro, motion, velocity, label = _blended(gyro, motion, velocity, label, how.blend)
+        gyro, motion, velocity = spun(gyro, motion, velocity)
+    return body.axes.T @ gyro, body.axes.T @ motion + rest, body.axes.T @ velocity, label
+
+
+def _blended(
+    gyro: Tensor, motion: Tensor, velocity: Tensor, label: Tensor, chance: float
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Near hover a robot is linear and its axes are independent, so each can be a sum of two segments."""
+    blended = _chance(gyro, chance)
+    angle = blended * math.pi / 2 * torch.rand_like(gyro[:, :, :1])
+    size = _spread(gyro, 0.4, 3) ** blended
+    own, other = size * angle.cos(), size * angle.sin()
+    about = [1, 0, 2]  # travel along x comes of pitching about y
+    return (
+        own[:, about] * gyro + other[:, about] * gyro.roll(1, dims=0),
+        own * motion + other * motion.roll(1, dims=0),
+        own * velocity + other * velocity.roll(1, dims=0),
+        torch.where(blended[:, 0] > 0, torch.minimum(label, label.roll(1, dims=0)), label),
+    )
 
 
 def _reshaped(motion: Tensor, velocity: Tensor, how: Augmentation, rate: float) -> tuple[Tensor, Tensor]:

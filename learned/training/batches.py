@@ -7,7 +7,8 @@ from torch import Tensor
 
 from fusion.noise import GRAVITY
 from learned.models.base import Network, SequenceNetwork
-from learned.training.augment import augment, reorient, rotate
+from learned.models.rigid import RigidNet
+from learned.training.augment import augment, rearranged, reorient, rotate
 from learned.training.recipe import Augmentation, Recipe
 from learned.training.sampling import Sampler
 
@@ -29,7 +30,7 @@ def draw_batch(sampler: Sampler, network: Network, recipe: Recipe, how: Augmenta
     spec, step = network.spec, step_samples(network, recipe)
     steps = max(round(recipe.segment * spec.rate / step), 1)
     segments = sampler.draw(recipe.batch, steps * step, how.tempo, how.reverse)
-    gyro, accel, velocity, attitude, label = augment(segments, how, spec.rate)
+    gyro, accel, velocity, attitude, label = augment(segments, how, spec.rate, spec.frame)
     if spec.frame == "level":
         gyro, accel, velocity = reorient(gyro, accel, velocity, how)
     accel[:, 2] += GRAVITY
@@ -39,6 +40,8 @@ def draw_batch(sampler: Sampler, network: Network, recipe: Recipe, how: Augmenta
         gyro, accel = rotate(attitude, gyro, inverse=True), rotate(attitude, accel, inverse=True)
         if spec.kind != "polar":
             target = rotate(attitude[:, :, step - 1 :: step], target, inverse=True)
+    if isinstance(network, RigidNet):
+        gyro, accel, target, label = rearranged(gyro, accel, target, label, sampler.body, how)
     imu = torch.cat([gyro, accel], dim=1)
     if spec.kind != "sequence":
         imu = imu.unflatten(2, (steps, step)).transpose(1, 2).flatten(0, 1)

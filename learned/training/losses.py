@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from learned.models.base import Network, SequenceNetwork
+from learned.models.rigid import RigidNet
 from learned.training.batches import Batch, step_samples
 from learned.training.recipe import Recipe
 from learned.training.table import COARSE, DENSE, UNLABELLED
@@ -12,6 +13,7 @@ from learned.training.table import COARSE, DENSE, UNLABELLED
 # Seconds to average the error over, its weight, and how far a label between waypoints is trusted there.
 _HORIZONS = ((0.0, 1.0, 0.05), (1.0, 1.0, 0.15), (4.0, 1.5, 1.0), (16.0, 2.0, 1.0))
 _LIKELIHOOD_WEIGHT = 0.05
+_DEGREES = 8.0  # of freedom
 _FASTEST_WALK = 3.0  # m/s; RoNIN drops sequences with a faster label
 _TCN_LAG = 253  # its receptive field
 
@@ -28,6 +30,8 @@ def predictions(
 
 def loss_of(network: Network, output: Tensor, batch: Batch, recipe: Recipe) -> Tensor:
     error, cov = predictions(network, output, batch, recipe)
+    if isinstance(network, RigidNet) and cov is not None:
+        return _rigid(network, error, cov, batch.label == DENSE)
     if recipe.loss == "papers":
         loss = _papers(network, error, batch)
     else:
@@ -49,6 +53,20 @@ def normalised_errors(error: Tensor, cov: Tensor) -> tuple[Tensor, Tensor, Tenso
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum() / weights.sum().clamp(min=1)
+
+
+def _rigid(network: RigidNet, error: Tensor, cov: Tensor, known: Tensor) -> Tensor:
+    """The error's length in the robot's own speeds, and Student's likelihood, which forgives a glitch.
+
+    The length is taken in units of the main speed, and again in each axis's own, where sideslip counts.
+    """
+    axes = network.velocity_axes
+    scaled = torch.stack([error / axes.norm(dim=1).max(), error @ axes.inverse() / 3])
+    length = (scaled.square().sum(dim=3) + 0.02**2).sqrt().sum(dim=0)
+    root = torch.linalg.cholesky_ex(cov)[0]
+    whitened = torch.linalg.solve_triangular(root, error.detach()[..., None], upper=False)
+    surprise = (_DEGREES + 3) / 2 * (whitened.square().sum(dim=(2, 3)) / _DEGREES).log1p()
+    return _mean(length + _LIKELIHOOD_WEIGHT * (surprise + root.diagonal(0, 2, 3).log().sum(dim=2)), known)
 
 
 def _horizons(network: Network, error: Tensor, label: Tensor, step_time: float) -> Tensor:

@@ -28,10 +28,20 @@ class Augmentation:
     accel_bias: float = 0.1  # m/s², likewise
     rattle: float = 0.0  # chance of a resonance, as of castors or a loose mount
     noise: float = 0.1  # m/s² a sample at most, and a fifth of it in rad/s
+    # For the rigid network, on a robot that moves sideways about as freely as forwards:
+    spin: float = 0.0  # chance of turning the IMU about the robot's up axis
+    blend: float = 0.0  # chance of mixing with another segment
 
     @classmethod
     def none(cls) -> Augmentation:
         return cls(**dict.fromkeys(vars(cls()), 0.0))
+
+    @classmethod
+    def for_robots(cls) -> Augmentation:
+        """No changes of gait: a vehicle that is played faster or larger no longer obeys its own physics."""
+        return replace(
+            cls.none(), mirror=0.5, spin=1.0, blend=0.7, gyro_bias=0.005, accel_bias=0.03, noise=0.05
+        )
 
 
 @dataclass(frozen=True)
@@ -68,15 +78,24 @@ class Recipe:
         return max(round(self.batch_seconds / self.segment), 1)
 
     @classmethod
-    def preset(cls, name: str, architecture: str) -> Recipe:
-        """`fast`, which is ours, or `papers`, each as it applies to an architecture."""
+    def preset(
+        cls, name: str, architecture: str, platform: str = "pedestrian", fine_tuning: bool = False
+    ) -> Recipe:
+        """`fast`, which is ours, or `papers`, each as it applies to an architecture and a platform."""
+        if fine_tuning:
+            afresh = cls.preset(name, architecture, platform)
+            return replace(afresh, learning_rate=afresh.learning_rate / 5)
         if name not in RECIPES:
             raise ValueError(f"there is no recipe {name!r}; choose from {', '.join(RECIPES)}.")
         recurrent = architecture in ("lstm", "lstm-plain", "ionet")
         if name == "fast":
-            if architecture == "equivariant":
-                return cls(segment=32.0, learning_rate=3e-3)
-            return cls(learning_rate=3e-3 if recurrent or architecture == "tcn" else 1e-3)
+            if architecture == "rigid":
+                fast = cls(segment=24.0, batch_seconds=256, learning_rate=5e-3, weight_decay=0.3)
+            elif architecture == "equivariant":
+                fast = cls(segment=32.0, learning_rate=3e-3)
+            else:
+                fast = cls(learning_rate=3e-3 if recurrent or architecture == "tcn" else 1e-3)
+            return replace(fast, augmentation=Augmentation.for_robots()) if platform == "rigid" else fast
         papers = cls(
             name="papers",
             head="2d",

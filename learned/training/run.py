@@ -14,12 +14,18 @@ from tqdm import tqdm
 
 from learned.catalog import build
 from learned.export import save
+from learned.models.rigid import RigidNet
+from learned.restore import network_of
 from learned.training import checkpoint
 from learned.training.curves import write_curves
 from learned.training.hardware import Hardware, claim
+from learned.training.platforms import platform_and_architecture
 from learned.training.recipe import Recipe
+from learned.training.robot import Robot
+from learned.training.splitting import split
 from learned.training.table import Source, open_table
-from learned.training.trainer import Progress, Trainer
+from learned.training.trainer import Progress, Trainer, fit_scales
+from learned.wrapping import wrap
 
 _VALIDATIONS = 12  # in a run with a cosine schedule
 
@@ -29,7 +35,9 @@ def train(
     validation: Sequence[Source],
     out: str | PathLike[str],
     *,
-    architecture: str = "equivariant",
+    platform: str | None = None,
+    start_from: str | PathLike[str] | None = None,
+    architecture: str | None = None,
     options: dict[str, Any] | None = None,
     recipe: Recipe | str = "fast",
     minutes: float | None = None,
@@ -46,6 +54,11 @@ def train(
 
     Returns the prior's path, for `learned.load`. The same call resumes an interrupted run.
 
+    validation: if empty, every tenth recording is held back, or the end of a single one.
+    platform: "pedestrian", or "rigid" for an IMU that is bolted to a robot. A robot's truth may be poses,
+        positions or fixes, on a clock of its own, and `out` also gets the held-back scores in `report.md`.
+    start_from: a prior to fine-tune, as `learned.load` takes it. Its platform is then the default.
+    architecture: by default that of `start_from`, or else the one that suits the platform.
     minutes: the schedule fits this time, unless the recipe's own `steps` run out first.
     device_attitude: level the input by each recording's own attitude, as the papers do.
     cache: where the prepared data goes; by default, inside `out`.
@@ -53,11 +66,13 @@ def train(
     compile: spend a minute on `torch.compile`, which pays off in a long GPU run.
     checkpoint_every: in seconds.
     """
-    recipe = Recipe.preset(recipe, architecture) if isinstance(recipe, str) else recipe
-    if not recordings or not validation:
-        raise ValueError(
-            f"got {len(recordings)} recordings to train on and {len(validation)} to validate; need both."
-        )
+    platform, architecture = platform_and_architecture(platform, architecture, start_from)
+    if isinstance(recipe, str):
+        recipe = Recipe.preset(recipe, architecture, platform, fine_tuning=start_from is not None)
+    if not recordings:
+        raise ValueError("there are no recordings to train on; a test split is never used for that.")
+    if options and start_from is not None:
+        raise ValueError(f"{start_from} keeps its own options; leave out {', '.join(options)}.")
     if minutes is not None and not 0 < minutes < math.inf:
         raise ValueError(f"minutes is {minutes}; expected a number above zero.")
     folder = Path(out)
@@ -65,22 +80,31 @@ def train(
     with claim(device) as hardware:
         progress = progress and hardware.rank == 0
         torch.manual_seed(seed)
-        network = build(architecture, **options)
+        network = build(architecture, **options) if start_from is None else network_of(start_from)
+        robot = Robot(recordings, validation, progress) if platform == "rigid" else None
+        if robot:
+            recordings, validation = robot.training, robot.held_back
+        elif not validation:
+            recordings, validation = split(recordings)
+        cache = Path(cache or folder / "cache")
         with hardware.one_first():
             data, val = (
-                open_table(
-                    part, network.spec.rate, device_attitude, Path(cache or folder / "cache"), progress
-                )
+                open_table(part, network.spec.rate, device_attitude, cache, progress, exact_axes=bool(robot))
                 for part in (recordings, validation)
             )
+        if isinstance(network, RigidNet) and start_from is None:
+            fit_scales(network, data, recipe)
         trainer = Trainer(network, recipe, data, val, hardware, seed, compile)
+        if start_from is not None:
+            trainer.validate()  # so that what comes out is no worse than what went in
         seconds_a_step = recipe.batch * recipe.segment * hardware.processes
         epoch = math.ceil(len(data.rows) / data.rate * recipe.epoch_overlap / seconds_a_step)
         by_time = minutes is not None and not recipe.plateau_factor
         steps = recipe.steps or (math.inf if by_time else math.ceil(recipe.epochs * epoch))
         settings = {
             "architecture": architecture,
-            "options": options,
+            "start_from": None if start_from is None else Path(start_from).name,
+            "options": network.options,
             "recipe": asdict(recipe),
             "minutes": minutes,
             "seed": seed,
@@ -91,7 +115,8 @@ def train(
 
         with hardware.one_first():
             if hardware.rank == 0:
-                provenance = {key: settings[key] for key in ("recipe", "seed")} | {
+                provenance = {key: settings[key] for key in ("recipe", "seed", "start_from")} | {
+                    "platform": platform,
                     "training_hours": {name: round(hours, 2) for name, hours in data.hours().items()},
                     "validation_hours": {name: round(hours, 2) for name, hours in val.hours().items()},
                     "attitude": "device" if device_attitude else "filter",
@@ -101,7 +126,10 @@ def train(
                     "torch": str(torch.__version__),
                     "validation_loss": round(trainer.progress.best_loss, 4),
                 }
-                save(trainer.calibrated(), folder / "prior.onnx", provenance, half=half)
+                network = trainer.calibrated()
+                if robot:
+                    provenance |= robot.assess(wrap(network), folder / "report.md")
+                save(network, folder / "prior.onnx", provenance, half=half)
                 write_curves(folder, trainer.progress.curve, architecture)
     return folder / "prior.onnx"
 

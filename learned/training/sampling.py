@@ -1,15 +1,19 @@
 """Drawing segments from a table, on the device that trains."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.linalg import null_space
 from torch import Tensor
 
+from fusion.arrays import from_wxyz
 from fusion.noise import GRAVITY
-from learned.training.table import ACCEL, ATTITUDE, GYRO, LABEL, VELOCITY, Table
+from learned.training.table import ACCEL, ATTITUDE, GYRO, LABEL, UNLABELLED, VELOCITY, Table
 
 _DEVICE_MEMORY_SHARE = 0.4  # a larger table stays mapped, and only each batch is sent
+_BODY_ROWS = 20_000
 
 
 class Segments(NamedTuple):
@@ -20,6 +24,13 @@ class Segments(NamedTuple):
     velocity: Tensor
     attitude: Tensor
     label: Tensor  # (batch, samples)
+
+
+class Body(NamedTuple):
+    """A robot as its logs show it."""
+
+    axes: Tensor  # rows, in the sensor's axes: along its main line of travel, across that, and up
+    sideways: bool  # whether it moves across about as freely as along
 
 
 class Sampler:
@@ -39,6 +50,17 @@ class Sampler:
         )
         self._shares = torch.from_numpy(np.cumsum(weights) / weights.sum()).to(device)
         self._gravity = torch.tensor([0.0, 0.0, GRAVITY], device=device)[:, None]
+
+    @cached_property
+    def body(self) -> Body:
+        rows = self._rows[:: len(self._rows) // _BODY_ROWS + 1].cpu().double().numpy()
+        to_sensor = from_wxyz(rows[:, ATTITUDE]).inv()
+        up = to_sensor.apply(rows[:, ACCEL]).mean(axis=0)
+        level = null_space(up[None]).T
+        travel = to_sensor.apply(rows[:, VELOCITY])[rows[:, LABEL] != UNLABELLED] @ level.T
+        (across, along), directions = np.linalg.eigh(travel.T @ travel)
+        axes = np.vstack([directions.T[::-1] @ level, up / np.linalg.norm(up)])
+        return Body(torch.from_numpy(axes).float().to(self.device), bool(across > 0.25 * along))
 
     def draw(self, batch: int, samples: int, tempo: float = 0.0, reverse: float = 0.0) -> Segments:
         """Random segments, played up to e^±`tempo` faster, and backwards with the chance `reverse`.

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,19 +47,35 @@ class Table:
         }
 
 
+@contextmanager
+def opened(source: Source) -> Iterator[Recording]:
+    """The recording. An error that is raised meanwhile names its file."""
+    if isinstance(source, Recording):
+        yield source
+    else:
+        recording = source.read()
+        with source.blamed():
+            yield recording
+
+
 def open_table(
-    sources: Sequence[Source], rate: float, device_attitude: bool, cache: Path, progress: bool
+    sources: Sequence[Source],
+    rate: float,
+    device_attitude: bool,
+    cache: Path,
+    progress: bool,
+    *,
+    exact_axes: bool = False,
 ) -> Table:
     """The table of these recordings, built one recording at a time unless `cache` has it."""
-    key = _key(sources, rate, device_attitude)
+    key = _key(sources, rate, device_attitude) + "-exact" * exact_axes
     data, index = cache / f"{key}.f32", cache / f"{key}.json"
     if not (data.exists() and index.exists()):
         pieces = []
         with replacing(data) as scratch, scratch.open("wb") as file:
             for source in tqdm(sources, "preparing", unit="recording", leave=False, disable=not progress):
-                recording = source if isinstance(source, Recording) else source.read()
-                with source.blamed() if isinstance(source, Entry) else nullcontext():
-                    for rows in labelled_pieces(recording, rate, device_attitude):
+                with opened(source) as recording:
+                    for rows in labelled_pieces(recording, rate, device_attitude, exact_axes):
                         rows.tofile(file)
                         pieces.append((len(rows), recording.info.get("source", "recordings")))
             if not pieces:
@@ -88,10 +104,15 @@ def _key(sources: Sequence[Source], *settings: object) -> str:
     return digest.hexdigest()[:16]
 
 
-def labelled_pieces(recording: Recording, rate: float, device_attitude: bool = False) -> Iterator[np.ndarray]:
+def labelled_pieces(
+    recording: Recording, rate: float, device_attitude: bool = False, exact_axes: bool = False
+) -> Iterator[np.ndarray]:
+    """`exact_axes` trusts truth's whole attitude, not only its heading: a vehicle misleads the levelling."""
     truth = recording.truth
     if truth is None or truth.attitude_wxyz is None:
-        raise ValueError("training needs truth, with position and attitude.")
+        raise ValueError(
+            "training needs truth with position and attitude; only on a rigid platform are fixes enough."
+        )
     check_units(recording)
     attitudes: Attitudes | None = device_attitudes(recording) if device_attitude else None
     for cells in FrontEnd(rate, "level", attitudes).push(recording.t, recording.gyro, recording.accel):
@@ -100,11 +121,16 @@ def labelled_pieces(recording: Recording, rate: float, device_attitude: bool = F
         if len(end) < _SHORTEST_PIECE * rate or not inside.any():
             continue
         velocity = (truth.position_at(end) - truth.position_at(end - 1 / rate)) * rate
-        level = (velocity[:, 0] + 1j * velocity[:, 1]) * np.conj(_heading_offset(cells, truth[inside]))
+        if exact_axes:
+            velocity = from_wxyz(cells.attitude_wxyz).apply(
+                truth.attitude_at(end).apply(velocity, inverse=True)
+            )
+        else:
+            level = (velocity[:, 0] + 1j * velocity[:, 1]) * np.conj(_heading_offset(cells, truth[inside]))
+            velocity = np.column_stack([level.real, level.imag, velocity[:, 2]])
         rows = np.empty((len(end), COLUMNS), np.float32)
         rows[:, :6], rows[:, ATTITUDE] = cells.features, cells.attitude_wxyz
-        rows[:, VELOCITY] = np.column_stack([level.real, level.imag, velocity[:, 2]])
-        rows[:, LABEL] = _labels(truth, end - 0.5 / rate)
+        rows[:, VELOCITY], rows[:, LABEL] = velocity, _labels(truth, end - 0.5 / rate)
         yield rows
 
 
@@ -121,7 +147,12 @@ def _heading_offset(cells: Cells, truth: Trajectory) -> np.ndarray:
 
 
 def _labels(truth: Trajectory, t: Array) -> np.ndarray:
-    steps = np.concatenate([[np.inf], np.diff(truth.t), [np.inf]])[np.searchsorted(truth.t, t)]
     if truth.waypoints:
-        return np.where(np.isfinite(steps), COARSE, UNLABELLED)
-    return np.where(steps <= LONGEST_TRUTH_STEP + 1e-6, DENSE, UNLABELLED)
+        return np.where(in_gap(t, truth.t, np.inf), UNLABELLED, COARSE)
+    return np.where(in_gap(t, truth.t), UNLABELLED, DENSE)
+
+
+def in_gap(t: Array, stamps: Array, longest: float = LONGEST_TRUTH_STEP) -> np.ndarray:
+    """Which times lie beyond the stamps, or between two that are more than `longest` seconds apart."""
+    gaps = np.concatenate([[True], np.diff(stamps) > longest + 1e-6, [True]])
+    return np.asarray(gaps[np.searchsorted(stamps, t)])

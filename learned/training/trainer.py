@@ -11,16 +11,18 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from learned.models.base import Network
+from learned.models.rigid import RigidNet
 from learned.training.batches import Batch, draw_batch
 from learned.training.hardware import Hardware
 from learned.training.losses import loss_of, normalised_errors, predictions
 from learned.training.recipe import Augmentation, Recipe
 from learned.training.sampling import Sampler
-from learned.training.table import DENSE, Table
+from learned.training.table import DENSE, UNLABELLED, Table
 
 _WARM_UP = 0.03  # of the run
 _PATIENCE = 10  # validations
 _VALIDATION_SECONDS = 8000.0  # of data, at most
+_SCALING_SECONDS = 2000.0
 
 
 @dataclass
@@ -36,6 +38,29 @@ class Progress:
     curve: list[tuple[int, float, float, float]] = field(
         default_factory=list
     )  # step, s, training, validation
+
+
+def fit_scales(network: RigidNet, data: Table, recipe: Recipe) -> None:
+    """Give a new network the units of its training data."""
+    plain = replace(recipe, batch_seconds=_SCALING_SECONDS, loss="horizons")
+    batch = draw_batch(Sampler(data, torch.device("cpu")), network, plain, recipe.augmentation)
+    network.fit_scales(batch.imu, batch.target[batch.label != UNLABELLED])
+
+
+def _squared_errors(network: Network, error: Tensor, cov: Tensor | None, batch: Batch) -> Tensor:
+    """Along each of the three axes that calibration scales: in variances, or without a covariance in m/s."""
+    if cov is None:
+        if network.spec.kind == "polar":  # a wrong turn moves the track sideways
+            error = error * torch.stack([error.new_ones(()), batch.target[..., 0].mean()])
+            error = error * network.spec.rate / network.spec.window
+        across, up = error.square().sum(dim=2), batch.target[..., 2].square()
+    elif isinstance(network, RigidNet):
+        to_axes = network.velocity_axes.inverse()
+        squares: Tensor = (error @ to_axes).square() / (to_axes.T @ cov @ to_axes).diagonal(0, 2, 3)
+        return squares
+    else:
+        across, up, _ = normalised_errors(error, cov)
+    return torch.stack([across / 2, across / 2, up], dim=2)
 
 
 class Trainer:
@@ -120,22 +145,16 @@ class Trainer:
         per_interval = replace(self.recipe, loss="horizons")
         for output, batch in self._on_val(self.best, per_interval):
             error, cov = predictions(network, output, batch, per_interval)
-            if cov is None:
-                if network.spec.kind == "polar":  # a wrong turn moves the track sideways
-                    error = error * torch.stack([error.new_ones(()), batch.target[..., 0].mean()])
-                    error = error * network.spec.rate / network.spec.window
-                across, up = error.square().sum(dim=2), batch.target[..., 2].square()
-            else:
-                across, up, _ = normalised_errors(error, cov)
-            squares.append(torch.stack([across / 2, up], dim=2)[batch.label == DENSE])
+            squares.append(_squared_errors(network, error, cov, batch)[batch.label == DENSE])
         if not len(dense := torch.cat(squares)):
             return network
         # The top percent is mostly truth's own glitches.
-        across, up = torch.minimum(dense, dense.quantile(0.99, dim=0)).mean(dim=0).sqrt().tolist()
+        scales = torch.minimum(dense, dense.quantile(0.99, dim=0)).mean(dim=0).sqrt()
         if network.head == "3d":
-            network.calibration.copy_(torch.tensor([across, across, up]))
+            network.calibration.mul_(scales)  # a fine-tuned network has one already
         else:
-            network.spec = replace(network.spec, sigma=(across, across, max(up, 0.05)))
+            x, y, z = scales.tolist()
+            network.spec = replace(network.spec, sigma=(x, y, max(z, 0.05)))
         return network
 
     def _on_val(self, network: Network, recipe: Recipe | None = None) -> Iterator[tuple[Tensor, Batch]]:

@@ -1,0 +1,39 @@
+"""What training found out about a robot, as text."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fusion.evaluation.tables import figure, markdown
+from learned.training.truth.labelling import Labelled
+
+
+def report(
+    logs: Sequence[Labelled], held_back: Sequence[str], scores: Mapping[str, Mapping[str, float]]
+) -> str:
+    rows = [[log.name, log.kind, _offset(log), _turn(log)] for log in logs]
+    return (
+        f"{markdown(['log', 'truth', 'add to its stamps, ms', 'IMU turned by, °'], rows, labels=2)}\n\n"
+        f"Held back: {', '.join(held_back)}.\n\n{scores_table(scores)}\n\n"
+        "From the IMU alone; the final error is a share of the distance travelled. These logs also chose the "
+        "weights and the filter's settings, so new ones may score worse.\n"
+    )
+
+
+def scores_table(scores: Mapping[str, Mapping[str, float]]) -> str:
+    names = list({name: None for row in scores.values() for name in row})
+    rows = [[mode, *(figure(row.get(name, math.nan)) for name in names)] for mode, row in scores.items()]
+    return markdown(["mode", *names], rows)
+
+
+def _offset(log: Labelled) -> str:
+    offset = log.offset
+    if not offset.revealed:
+        return "the motion does not reveal it; left alone"
+    found = f"{round(1000 * offset.seconds)} ± {1000 * offset.sigma:.0f}"
+    return found if offset.applied else f"{found}; left alone"
+
+
+def _turn(log: Labelled) -> str:
+    return "–" if log.turn is None else f"{np.degrees(log.turn.magnitude()):.1f}"

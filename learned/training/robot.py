@@ -1,0 +1,36 @@
+"""What a rigid platform adds to a training run: labels before it, and settings and scores after it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fusion.io.files import replacing
+from learned.prior import LearnedPrior
+from learned.training.report import report
+from learned.training.scoring import mode_scores
+from learned.training.splitting import split
+from learned.training.table import Source
+from learned.training.truth.labelling import labelled
+from learned.training.tuning import tune
+
+
+class Robot:
+    """A robot's logs, labelled and split."""
+
+    def __init__(self, training: Sequence[Source], validation: Sequence[Source], progress: bool) -> None:
+        self._logs = labelled([*training, *validation], progress)
+        recordings = [log.recording for log in self._logs]
+        count = len(training)
+        self.training, self.held_back = (
+            (recordings[:count], recordings[count:]) if validation else split(recordings)
+        )
+
+    def assess(self, prior: LearnedPrior, report_path: Path) -> dict[str, Any]:
+        """Choose the filter's settings, score with them and write the report. Returns what to store."""
+        prior.noise, prior.errors = tune(prior, self.held_back)
+        scores = mode_scores(prior, self.held_back)
+        names = [log.name for log in self._logs if log.recording in self.held_back]
+        with replacing(report_path) as scratch:
+            scratch.write_text(report(self._logs, names or ["the end of the log"], scores), "utf-8")
+        return {"filter": {"noise": asdict(prior.noise), "errors": asdict(prior.errors)}, "held_back": scores}

@@ -1,0 +1,51 @@
+"""How a robot's prior does on logs that it was not trained on."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from fusion.evaluation.alignment import align, overlapping_truth
+from fusion.evaluation.metrics import evaluate
+from fusion.evaluation.modes import three_modes
+from fusion.measurements.mean_velocity import VelocityPrior
+from fusion.recording import Recording
+from fusion.trajectory import Trajectory
+from learned.training.table import in_gap
+
+_VELOCITY_TIME = 0.1  # s; over less, truth's noise would count as speed
+
+
+def velocity_rmse(aligned: Trajectory, truth: Trajectory) -> float:
+    """In 3-D and m/s, against truth's mean velocity about each instant."""
+    assert aligned.velocity is not None
+    edges = np.arange(max(truth.t[0], aligned.t[0]), min(truth.t[-1], aligned.t[-1]), _VELOCITY_TIME)
+    t = edges[1:] - _VELOCITY_TIME / 2
+    estimated = np.column_stack([np.interp(t, aligned.t, axis) for axis in aligned.velocity.T])
+    error = estimated - np.diff(truth.position_at(edges), axis=0) / _VELOCITY_TIME
+    return float(np.sqrt(np.square(error[~in_gap(t, truth.t)]).sum(axis=1).mean()))
+
+
+def mode_scores(prior: VelocityPrior, recordings: Sequence[Recording]) -> dict[str, dict[str, float]]:
+    """Each mode's figures from the IMU alone, as means over the recordings."""
+    rows = defaultdict(list)
+    for recording in recordings:
+        for mode, estimate in three_modes(recording, prior).items():
+            rows[mode].append(_figures(estimate, overlapping_truth(estimate, recording.truth)))
+    return {
+        mode: {name: float(np.mean([row[name] for row in table])) for name in table[0]}
+        for mode, table in rows.items()
+    }
+
+
+def _figures(estimate: Trajectory, truth: Trajectory) -> dict[str, float]:
+    scores, aligned = evaluate(estimate, truth), align(estimate, truth)
+    each_second = truth.position_at(np.append(np.arange(truth.t[0], truth.t[-1]), truth.t[-1]))[:, :2]
+    travelled = np.linalg.norm(np.diff(each_second, axis=0), axis=1).sum()
+    final = np.linalg.norm(aligned.position_at(truth.t[-1:])[0, :2] - each_second[-1])
+    figures = {
+        "velocity RMSE, m/s": velocity_rmse(aligned, truth),
+        "ATE, m": scores.ate,
+        "final error, %": float(100 * final / max(travelled, 1.0)),
+    }
+    return figures if estimate.position_cov is None else figures | {"in 95% ellipse": scores.coverage}

@@ -1,0 +1,94 @@
+"""Choosing, on held-back logs, what the filter should assume of a robot's IMU and of its prior's errors."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion.ekf import EKF
+from fusion.evaluation.alignment import HEADING_TIME, align, overlapping_truth
+from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
+from fusion.noise import ImuNoise, PriorErrors
+from fusion.priors.running import Replay, run_prior
+from fusion.recording import Recording
+from learned.training.likelihood import surprise
+from learned.training.scoring import velocity_rmse
+from learned.training.truth.clock import thinned
+
+_LONGEST_STRETCH, _MOST_STRETCHES = 100.0, 16  # s, and a count
+_FACTORS = (3.0, 3.0, 1.7)  # of each sweep
+_SMALLEST_GAIN = 0.005  # a smaller one is chance, and would let a setting run to an extreme
+_POSITION_WEIGHT = 0.15
+# The ranges to search. The rest of the settings hardly show in a minute or two.
+_NOISE = {"gyro": (1e-4, 0.2), "accel": (3e-3, 1.0), "gyro_bias": (1e-4, 5e-2), "accel_bias": (0.01, 0.5)}
+_ERRORS = {
+    "white_share": (0.02, 1.0),
+    "correlation_time": (0.2, 30.0),
+    "scale": (0.005, 0.3),
+    "direction": (0.002, 0.3),
+    "slip": (0.01, 1.0),
+}
+
+
+class Settings(NamedTuple):
+    noise: ImuNoise
+    errors: PriorErrors
+
+
+def tune(prior: VelocityPrior, recordings: Sequence[Recording]) -> Settings:
+    """A search along one setting at a time, for small errors and a covariance that admits them."""
+    runs = [(stretch, run_prior(prior, stretch)) for stretch in _stretches(recordings)]
+    if not runs:
+        raise ValueError(f"no held-back log has {2 * HEADING_TIME:g} s of truth. Validate on longer ones.")
+    costs: dict[Settings, float] = {}
+
+    def cost(settings: Settings) -> float:
+        if settings not in costs:
+            costs[settings] = float(np.mean([_cost(settings, *run) for run in runs]))
+        return costs[settings]
+
+    def descend(best: Settings) -> Settings:
+        for factor in _FACTORS:
+            for name in [*_NOISE, *_ERRORS]:
+                for step in (factor, 1 / factor):
+                    while cost(trial := _scaled(best, name, step)) < cost(best) - _SMALLEST_GAIN:
+                        best = trial
+        return best
+
+    starts = (Settings(ImuNoise(), PriorErrors(independent=independent)) for independent in (True, False))
+    return min(map(descend, starts), key=cost)
+
+
+def _scaled(settings: Settings, name: str, factor: float) -> Settings:
+    part, (low, high) = ("noise", _NOISE[name]) if name in _NOISE else ("errors", _ERRORS[name])
+    values = getattr(settings, part)
+    value = float(f"{np.clip(getattr(values, name) * factor, low, high):.2g}")
+    return settings._replace(**{part: replace(values, **{name: value})})
+
+
+def _stretches(recordings: Sequence[Recording]) -> list[Recording]:
+    """A long log counts as several that overlap, since one run's position error is a single draw."""
+    stretches = []
+    for recording in recordings:
+        length = min(recording.duration, _LONGEST_STRETCH)
+        count = 1 + math.floor(3 * (recording.duration - length) / length)
+        for start in np.linspace(recording.t[0], recording.t[-1] - length, count):
+            stretch = recording.between(start, start + length)
+            if stretch.truth is not None and np.ptp(stretch.truth.t) > 2 * HEADING_TIME:
+                stretches.append(stretch)
+    return stretches and stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)]
+
+
+def _cost(settings: Settings, recording: Recording, intervals: MeanVelocity | None) -> float:
+    """The log of the velocity error, plus the position's negative log likelihood on a like scale."""
+    estimate = EKF(Replay(intervals), noise=settings.noise, prior_errors=settings.errors).run(recording)
+    truth = overlapping_truth(estimate, recording.truth)
+    estimate = align(thinned(estimate, 0.05), truth)
+    assert estimate.position_cov is not None
+    rows = thinned(truth, 0.5)
+    rows = rows[rows.t >= rows.t[0] + HEADING_TIME]  # until then, aligning has hidden the error
+    error = (estimate.position_at(rows.t) - rows.position)[:, :2]
+    cov = estimate.position_cov[np.searchsorted(estimate.t[:-1], rows.t), :2, :2]
+    return math.log(velocity_rmse(estimate, truth)) + _POSITION_WEIGHT * surprise(error, cov)
