@@ -60,6 +60,20 @@ def test_rest_is_familiar(pedestrian, imu):
     assert not run_prior(pedestrian, sim.record(sim.Rest(), 60, imu=imu)).unfamiliar.any()
 
 
+@pytest.mark.parametrize(
+    ("path", "share"),
+    [
+        ("formats/ros1/jackal.bag", 1),
+        ("corpus/euroc/val/mh_03_medium.h5", 1),
+        ("corpus/kitti/val/2011_09_30_drive_0018.h5", 1),
+        ("formats/sensor_logger/mall_walk", 0),
+        ("corpus/ridi/val/s5_body1.h5", 0),
+    ],
+)
+def test_real_motion_from_sources_that_it_never_saw(data, pedestrian, path, share):
+    assert run_prior(pedestrian, fusion.read(data / path)).unfamiliar.mean() == pytest.approx(share, abs=0.1)
+
+
 def test_a_network_that_goes_on_to_be_trained_leaves_the_head_behind(tmp_path):
     runner, provenance = restored("pedestrian")
     assert isinstance(runner, WaryRunner)
