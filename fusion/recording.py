@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array, checked, checked_times, require_type, to_wxyz
 from fusion.measurements.base import Measurement
+from fusion.mounting import Mounting
 from fusion.trajectory import Trajectory
 
 
@@ -31,6 +32,7 @@ class Recording:
     measurements: tuple[Measurement, ...] = ()
     origin_ns: int = 0
     info: dict[str, str] = field(default_factory=dict)
+    mounting: Mounting | None = None  # where the log says that the IMU sits; pass it to `EKF`
     format: str = ""  # of the file that it was read from
     notes: tuple[str, ...] = ()  # what reading converted, repaired or left out
 

@@ -197,14 +197,14 @@ class Trajectory:
         return Slerp(times, from_wxyz(self.attitude_wxyz[rows[distinct]]))(np.clip(t, times[0], times[-1]))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write `.tum` (or `.txt`), or `.csv` with velocity and covariance."""
+        """Write `.tum`, `.csv`, `.h5`, `.gpx`, `.geojson`, `.mcap`, or with no suffix a ROS 2 bag."""
         from fusion.io.trajectories import write_trajectory
 
         write_trajectory(self.in_one_frame(), path)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> Trajectory:
-        """Read a TUM file, whose rows are t, x, y, z, qx, qy, qz, qw."""
+        """Read a TUM file, a CSV with t, x and y columns or more, or a trajectory's `.h5`."""
         from fusion.io.trajectories import read_trajectory
 
         return read_trajectory(path)

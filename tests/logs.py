@@ -5,14 +5,17 @@ import warnings
 from functools import cache
 
 import numpy as np
+import pymap3d
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from scipy.spatial.transform import Rotation
 
 import fusion
 from fusion.io.ros_writing import blank
 from tests.datasets import wxyz
 
 EPOCH = 1_700_000_000_123_456_789
+HOME = (47.4, 8.5, 400.0)
 G = fusion.GRAVITY
 HEADER = "t,gx,gy,gz,ax,ay,az"
 
@@ -222,3 +225,30 @@ def write_bag(path, topics, fixed=()):
         for stamp, name, _, raw in sorted(rows, key=lambda row: row[0]):
             writer.write(connections[name], stamp, raw)
     return path
+
+
+def places(position):
+    return np.column_stack(pymap3d.enu2geodetic(*position.T, *HOME))
+
+
+def fix_topic(r, **settings):
+    """One a second."""
+    truth = r.truth[:: round(r.rate)]
+    series = dict(zip(("latitude", "longitude", "altitude"), places(truth.position).T, strict=True))
+    series["position_covariance"] = np.tile(np.diag([0.25, 0.25, 1]).ravel(), (len(truth), 1))
+    return topic("sensor_msgs/msg/NavSatFix", truth.t, "gps", **series | settings)
+
+
+def odometry_topic(r, flat=False, **settings):
+    """`flat` is as wheels report it: level, and never sideways."""
+    truth, mask = r.truth, np.array([1, 1, not flat])
+    attitude = (
+        Rotation.from_euler("ZYX", truth.attitude.as_euler("ZYX") * [1, 0, 0]) if flat else truth.attitude
+    )
+    series = {"pose__pose__position": truth.position * mask, "pose__pose__orientation": attitude.as_quat()}
+    series["twist__twist__linear"] = truth.attitude.apply(truth.velocity, inverse=True) * [
+        1,
+        not flat,
+        not flat,
+    ]
+    return topic("nav_msgs/msg/Odometry", r.t, "odom", child_frame_id="base_link", **series | settings)

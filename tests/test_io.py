@@ -82,8 +82,10 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, short):
     before = (tmp_path / "walk.h5").read_bytes()
     with pytest.raises(ValueError, match="holds no code"):
         replace(short, measurements=[Custom(0, [0, 0, 0], 1)]).save(tmp_path / "walk.h5")
-    with pytest.raises(ValueError, match="suffix"):
+    with pytest.raises(ValueError, match="left alone"):
         short.truth.save(tmp_path / "walk.h5")
+    with pytest.raises(ValueError, match="suffix"):
+        short.truth.save(tmp_path / "walk.png")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array, from_wxyz
-from fusion.io import physics, poses, stamps, units
+from fusion.io import aiding, physics, poses, stamps, units
 from fusion.io.options import ReadOptions
 from fusion.io.streams import Log, Stream, gap_length, tidied
 from fusion.recording import Recording
@@ -37,8 +37,10 @@ def assemble(log: Log, options: ReadOptions) -> Recording:
         accel,
         mag=_magnetometer(streams["magnetometer"], imu, notes) if "magnetometer" in streams else None,
         origin_ns=origin_ns,
+        mounting=log.mounting,
         info=log.info | {"gyro_unit": str(gyro_unit), "accel_unit": str(accel_unit)},
     )
+    recording = replace(recording, measurements=tuple(aiding.measurements(log, recording)))
     if "attitude" in streams:
         recording = replace(recording, attitude=_attitude(streams["attitude"], imu, recording))
     if "truth" in streams:

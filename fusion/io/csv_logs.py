@@ -19,7 +19,6 @@ from fusion.io.streams import Log, Stream
 from fusion.io.tables import Table, Times
 
 _GNSS = ("latitude", "longitude", "height", "horizontal", "vertical")
-_SENSOR_OF = dict.fromkeys(_GNSS, "gnss")
 _TRUTH_FILE = r"truth|^gt|gt$|mocap|vicon|optitrack"
 _CORE_MOTION = r"useracc|accelerometeracceleration"  # Apple's names for the negative of specific force
 _COLUMNS_HINT = (
@@ -107,7 +106,7 @@ def read_folder(paths: Iterable[Path], options: ReadOptions, log: Log) -> Log:
 
 def read_sheets(sheets: list[Sheet], options: ReadOptions, log: Log, failures: Sequence[str] = ()) -> Log:
     _require_named(sheets, options)
-    chosen = _choose(sheets, options, failures, log.notes)
+    chosen = _choose(sheets, failures, log.notes)
     gyro, accel = chosen["gyro"], chosen["accel"]
     if xsens.is_export(gyro.sheet.table):
         log.format, log.likely_gyro_unit = "Xsens export", xsens.likely_gyro_unit(gyro.sheet.table)
@@ -136,9 +135,7 @@ def _require_named(sheets: list[Sheet], options: ReadOptions) -> None:
                 raise ValueError(f"--columns names {old!r}, but {_inventory(sheets)}")
 
 
-def _choose(
-    sheets: list[Sheet], options: ReadOptions, failures: Sequence[str], notes: list[str]
-) -> dict[str, Choice]:
+def _choose(sheets: list[Sheet], failures: Sequence[str], notes: list[str]) -> dict[str, Choice]:
     offers = [Choice(sheet, group) for sheet in sheets for group in sheet.groups]
     chosen: dict[str, Choice] = {}
 
@@ -174,7 +171,7 @@ def _choose(
         rivals = [one for one in rivals if preference(one) == preference(rivals[0])]
         if kind in ("gyro", "accel") and len(rivals) != 1:
             raise ValueError(_no_single(kind, rivals, sheets, failures))
-        if rivals and _SENSOR_OF.get(kind, kind) not in options.without:
+        if rivals:
             chosen[kind] = rivals[0]
             if len(rivals) > 1 and kind in ("magnetometer", "barometer", "wheels", "latitude", "position"):
                 notes.append(f"of {', '.join(map(str, rivals))}, the first is used; --columns picks another.")

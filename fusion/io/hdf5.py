@@ -1,60 +1,121 @@
-"""The package's own recording format; docs/data.md gives the layout."""
+"""The package's own format for recordings and trajectories; docs/data.md gives the layout."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from fusion.arrays import Array, from_wxyz, to_wxyz
+from fusion.arrays import Array, checked, from_wxyz, to_wxyz
+from fusion.geodesy import checked_origin
+from fusion.io import limits
 from fusion.io.files import replacing
 from fusion.measurements import stored
 from fusion.measurements.base import Measurement
+from fusion.mounting import Mounting
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
-FORMAT_VERSION = 2
+FORMAT, FORMAT_VERSION = "HDF5 recording", 2
 SUFFIXES = (".h5", ".hdf5")
 _OWN_ATTRIBUTES = ("format_version", "origin_ns", "truth")
 
 
 def dataset(group: h5py.Group, key: str) -> Array:
-    if not isinstance(group.get(key), h5py.Dataset):
-        raise ValueError(f"the HDF5 data set {group.name.rstrip('/')}/{key} is missing.")
-    return np.asarray(group[key], np.float64)
+    name, found = f"{group.name.rstrip('/')}/{key}", group.get(key) if isinstance(group, h5py.Group) else None
+    if not isinstance(found, h5py.Dataset):
+        raise ValueError(f"the HDF5 data set {name} is missing.")
+    limits.require_at_most(
+        f"numbers in {name}", found.size or 0, 9 * limits.SAMPLES
+    )  # a small file can claim any size
+    return np.asarray(found, np.float64)
 
 
 def _optional(group: h5py.Group, key: str) -> Array | None:
     return dataset(group, key) if key in group else None
 
 
+@contextmanager
+def opened(path: Path) -> Iterator[h5py.File]:
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except (KeyError, RuntimeError, TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(f"it is damaged, or not laid out as expected ({error}).") from error
+
+
+def _origin_ns(file: h5py.File) -> int:
+    """Which also refuses a layout that is too new."""
+    version = file.attrs.get("format_version", 1)
+    if version > FORMAT_VERSION:
+        raise ValueError(f"format version {version} is newer than {FORMAT_VERSION}. Upgrade fusion-nav.")
+    return int(file.attrs.get("origin_ns", 0))
+
+
+def _read_track(group: h5py.Group, origin_ns: int, waypoints: bool = False) -> Trajectory:
+    track = Trajectory(
+        dataset(group, "t"),
+        dataset(group, "position"),
+        _optional(group, "velocity"),
+        from_wxyz(dataset(group, "attitude_wxyz")) if "attitude_wxyz" in group else None,
+        _optional(group, "position_cov"),
+        origin_ns=origin_ns,
+        waypoints=waypoints,
+        anchored=bool(group.attrs.get("anchored")),
+    )
+    track.oriented = bool(group.attrs.get("oriented"))
+    track.origin = checked_origin(group.attrs["origin"]) if "origin" in group.attrs else None
+    return track
+
+
+def _write_track(group: h5py.Group, track: Trajectory) -> None:
+    _write(group, t=track.t, position=track.position, velocity=track.velocity)
+    _write(group, attitude_wxyz=track.attitude_wxyz, position_cov=track.position_cov)
+    frame = {"anchored": track.anchored, "oriented": track.oriented, "origin": track.origin}
+    group.attrs.update({key: value for key, value in frame.items() if value})
+
+
+def read_trajectory(path: Path) -> Trajectory:
+    with opened(path) as file:
+        if "trajectory" not in file:
+            raise ValueError("it holds no trajectory. If it is a recording, open it with fusion.read.")
+        return _read_track(file["trajectory"], _origin_ns(file))
+
+
+def write_trajectory(trajectory: Trajectory, path: Path) -> None:
+    if path.exists():
+        with opened(path) as file:
+            if "trajectory" not in file:
+                raise ValueError(
+                    f"{path} holds other data, such as a recording, and is left alone. Choose another name."
+                )
+    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+        file.attrs.update(format_version=FORMAT_VERSION, origin_ns=trajectory.origin_ns)
+        _write_track(file.create_group("trajectory"), trajectory)
+
+
 def read_recording(path: Path) -> Recording:
-    with h5py.File(path, "r") as file:
-        version = file.attrs.get("format_version", 1)
-        if version > FORMAT_VERSION:
-            raise ValueError(f"format version {version} is newer than {FORMAT_VERSION}. Upgrade fusion-nav.")
-        origin_ns = int(file.attrs.get("origin_ns", 0))
-        truth = None
+    with opened(path) as file:
+        if "trajectory" in file:
+            raise ValueError("it holds a trajectory and no IMU samples. Open it with fusion.Trajectory.load.")
+        origin_ns, truth, mounting = _origin_ns(file), None, None
         if "truth" in file:
-            group = file["truth"]
-            truth = Trajectory(
-                dataset(group, "t"),
-                dataset(group, "position"),
-                _optional(group, "velocity"),
-                from_wxyz(group["attitude_wxyz"]) if "attitude_wxyz" in group else None,
-                _optional(group, "position_cov"),
-                origin_ns=origin_ns,
-                waypoints=file.attrs.get("truth") == "waypoints",
-            )
+            truth = _read_track(file["truth"], origin_ns, file.attrs.get("truth") == "waypoints")
+        if "mounting" in file:
+            wxyz, offset = np.split(checked("mounting", dataset(file, "mounting"), 7), [4])
+            mounting = Mounting(from_wxyz(wxyz), offset)
         return Recording(
             dataset(file, "t"),
             dataset(file, "gyro"),
             dataset(file, "accel"),
             mag=_optional(file, "mag"),
-            attitude=from_wxyz(file["attitude_wxyz"]) if "attitude_wxyz" in file else None,
+            attitude=from_wxyz(dataset(file, "attitude_wxyz")) if "attitude_wxyz" in file else None,
             truth=truth,
             measurements=tuple(_read_measurement(group) for group in file.get("measurements", {}).values()),
             origin_ns=origin_ns,
+            mounting=mounting,
             info={key: str(value) for key, value in file.attrs.items() if key not in _OWN_ATTRIBUTES},
         )
 
@@ -75,10 +136,8 @@ def write_recording(recording: Recording, path: str | PathLike[str]) -> None:
         _write(file, mag=recording.mag, attitude_wxyz=wxyz)
         if (truth := recording.truth) is not None:
             file.attrs["truth"] = "waypoints" if truth.waypoints else "dense"
-            group = file.create_group("truth")
-            _write(group, t=truth.t, position=truth.position)
-            _write(group, velocity=truth.velocity, attitude_wxyz=truth.attitude_wxyz)
-            _write(group, position_cov=truth.position_cov)
+            _write_track(file.create_group("truth"), truth)
+        _write(file, mounting=recording.mounting.vector if recording.mounting else None)
         for index, measurement in enumerate(recording.measurements):
             labels, arrays = stored.taken_apart(measurement)
             group = file.create_group(f"measurements/{index:04}")

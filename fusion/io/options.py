@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 
 from fusion.io import units
-
-SENSORS = ("gnss", "position", "velocity", "pose", "wheels", "magnetometer", "barometer")
+from fusion.io.sensors import SENSORS
 
 
 @dataclass(frozen=True)

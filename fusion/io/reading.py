@@ -1,5 +1,6 @@
 """Opening a recording in whichever format its path shows."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -24,7 +25,9 @@ from fusion.io import (
 from fusion.io.assembly import assemble, with_truth
 from fusion.io.files import blaming, warn_of
 from fusion.io.options import ReadOptions
+from fusion.io.sensors import sensor_of
 from fusion.io.streams import Log
+from fusion.measurements.wheels import WheelSpeed
 from fusion.recording import Recording
 
 _IN_ARCHIVES = (*tables.SUFFIXES, *hdf5.SUFFIXES, *ulog.SUFFIXES, *rosbag.SUFFIXES, *kalibr.SUFFIXES, ".json")
@@ -63,7 +66,17 @@ def _read(path: Path, options: ReadOptions) -> Recording:
     else:
         log = _read_log(path, options)
         form, recording, notes = log.format, assemble(log, options), log.notes
-    return replace(recording, format=form, notes=tuple(notes))
+    return replace(_without(recording, options.without), format=form, notes=tuple(notes))
+
+
+def _without(recording: Recording, sensors: Collection[str]) -> Recording:
+    """That a log had wheels stays known, since it rules out a prior for people on foot."""
+    kept = tuple(one for one in recording.measurements if sensor_of(one) not in sensors)
+    on_wheels = "wheels" in sensors and any(isinstance(one, WheelSpeed) for one in recording.measurements)
+    info = {"platform": "robot"} | recording.info if on_wheels else recording.info
+    return replace(
+        recording, measurements=kept, mag=None if "magnetometer" in sensors else recording.mag, info=info
+    )
 
 
 def _read_data_set(path: Path, notes: list[str]) -> tuple[str, Recording] | None:
@@ -73,7 +86,7 @@ def _read_data_set(path: Path, notes: list[str]) -> tuple[str, Recording] | None
             return "RoNIN sequence", ronin.read_sequence(folder)
     path = path / ridi.TABLE if (path / ridi.TABLE).is_file() else path
     if path.is_file() and path.suffix.lower() in hdf5.SUFFIXES:
-        return "HDF5 recording", hdf5.read_recording(path)
+        return hdf5.FORMAT, hdf5.read_recording(path)
     if path.is_file() and path.suffix.lower() == ".csv":
         table = tables.Table(path)
         if ridi.is_table(table):

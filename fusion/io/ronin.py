@@ -11,7 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array, checked, from_wxyz
 from fusion.inertial import strapdown
-from fusion.io.hdf5 import dataset
+from fusion.io.files import read_small_text
+from fusion.io.hdf5 import dataset, opened
 from fusion.recording import Recording
 from fusion.state import State
 from fusion.trajectory import Trajectory
@@ -31,7 +32,7 @@ def read_sequence(folder: Path, best_attitude: bool = False) -> Recording:
     truth's attitude is the device's own, turned to the heading that the two shared in the first row.
     `best_attitude` is RoNIN's rule for training data: it picks the attitude by its error at the end.
     """
-    info = json.loads((folder / "info.json").read_bytes())
+    info = json.loads(read_small_text(folder / "info.json"))
     if not isinstance(info, dict):
         raise ValueError(f"info.json holds a {type(info).__name__}; expected named settings.")
     info = {name: value for name, value in info.items() if value is not None}
@@ -39,7 +40,7 @@ def read_sequence(folder: Path, best_attitude: bool = False) -> Recording:
     def setting(name: str, *default: float) -> Array:
         return checked(f"info.json's {name}", info.get(name, default), len(default))
 
-    with h5py.File(folder / "data.hdf5", "r") as file:
+    with opened(folder / "data.hdf5") as file:
         t = dataset(file, "synced/time")
         first = int(checked("info.json's start_frame", info.get("start_frame", 0)))
         if not 0 <= first < len(t):

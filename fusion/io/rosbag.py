@@ -10,7 +10,9 @@ from fusion.io import physics, poses, ros_messages, ros_odometry
 from fusion.io.options import ReadOptions
 from fusion.io.ros_frames import Frames
 from fusion.io.ros_messages import Bag, Topic
+from fusion.io.stamps import Stamps
 from fusion.io.streams import Log, Stream, tidied
+from fusion.mounting import Mounting
 
 SUFFIXES = (".bag", ".db3", ".mcap")
 _METADATA = "metadata.yaml"
@@ -150,8 +152,8 @@ def _add_streams(chosen: dict[str, Topic], frames: Frames, options: ReadOptions,
     found = {role: _stream(topic, imu, options.clock, log.notes) for role, topic in chosen.items()}
     body = next((chosen[role].frame for role in ("wheels", "pose") if role in chosen), "")
     body = body if frames.link(imu.frame, body) else "base_link"
-    if imu.frame != body:
-        log.mounting = frames.link(imu.frame, body)
+    if imu.frame != body and (link := frames.link(imu.frame, body)):
+        log.mounting = Mounting(*link)
 
     def part(role: str, first: int, last: int, unit: str | None = None) -> Stream:
         return replace(found[role], values=found[role].values[:, first:last], unit=unit)
@@ -197,12 +199,16 @@ def _unstamped(imu: Topic) -> str:
     return message
 
 
+def _middle(delays: Stamps) -> int:
+    return int(np.sort(delays)[len(delays) // 2])  # a median would go through floats
+
+
 def _stream(topic: Topic, imu: Topic, clock: str, notes: list[str]) -> Stream:
     """On the IMU's clock. The recorder's clock, which saw both, ties any other to it."""
     if clock == "bag":
         return Stream(topic.name, topic.received, topic.rows)
     stamps = topic.stamped if _is_stamped(topic) else topic.received
-    shift = int(np.median(topic.received - stamps) - np.median(imu.received - imu.stamped))
+    shift = _middle(topic.received - stamps) - _middle(imu.received - imu.stamped)
     if not _is_stamped(topic):
         notes.append(f"{topic.name} has no header stamps, so the times at which it was recorded are used.")
     elif abs(shift) > _OTHER_CLOCK:

@@ -35,12 +35,16 @@ def typical_step(t: Array) -> float:
     return float(steps[steps <= 3 * np.quantile(steps[steps > 0], 0.9, method="lower")].mean())
 
 
+def is_date(ns: float) -> bool:
+    return bool(_RECENT_DATES[0] < ns < _RECENT_DATES[1])
+
+
 def date_unit(times: Times) -> str | None:
     """The unit in which the stamps are recent dates, if they rise no more slowly than a sensor's do."""
     step = typical_step(times.offsets)
     for unit in _UNITS:
         size = units.size("time", unit)
-        if _RECENT_DATES[0] < times.origin * size < _RECENT_DATES[1] and step * size < 60e9:
+        if is_date(times.origin * size) and step * size < 60e9:
             return unit
     return None
 

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array
 from fusion.io.stamps import NO_STAMP, Stamps, typical_step
+from fusion.mounting import Mounting
 
 _SECOND = 10**9
 _LARGEST_VALUE = 1e12  # beyond any reading in any unit
@@ -59,7 +59,7 @@ class Log:
 
     The streams' keys, and their columns, are: `gyro`, `accel`, `magnetometer` (x, y, z); `gravity`, where
     `accel` lacks it; `attitude` (w, x, y, z); `barometer` (pressure); `gnss` (latitude, longitude, height,
-    horizontal and vertical sigma); `velocity` (east, north, up, sigma); `wheels` (forward and perhaps
+    horizontal and vertical sigma); `gnss_velocity` (east, north, up, sigma); `wheels` (forward and perhaps
     sideways speed, sigma); `pose` and `truth` (x, y, z, then any w, x, y, z).
     """
 
@@ -69,7 +69,7 @@ class Log:
     info: dict[str, str] = field(default_factory=dict)
     accel_sign: int = 1
     likely_gyro_unit: str | None = None
-    mounting: tuple[Rotation, Array] | None = None  # the IMU's axes and place on the body
+    mounting: Mounting | None = None
 
 
 def gap_length(t: Array) -> float:

@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from fusion.io import poses, ros_writing, stamps
+from fusion.io import hdf5, maps, poses, ros_writing, stamps
 from fusion.io.files import blaming, warn_of
 from fusion.trajectory import Trajectory
 
@@ -11,6 +11,9 @@ _WRITERS = {
     ".tum": poses.write_table,
     ".txt": poses.write_table,
     ".csv": poses.write_table,
+    **dict.fromkeys(hdf5.SUFFIXES, hdf5.write_trajectory),
+    ".gpx": maps.write_gpx,
+    ".geojson": maps.write_geojson,
     ".mcap": ros_writing.write_bag,
     "": ros_writing.write_bag,
 }
@@ -28,6 +31,8 @@ def write_trajectory(trajectory: Trajectory, path: str | PathLike[str]) -> None:
 def read_trajectory(path: str | PathLike[str]) -> Trajectory:
     notes: list[str] = []
     with blaming(Path(path)):
+        if Path(path).suffix.lower() in hdf5.SUFFIXES:
+            return hdf5.read_trajectory(Path(path))
         rows = poses.tracked(poses.read_poses(Path(path), notes), notes)
     warn_of(Path(path), notes)
     return poses.as_trajectory(rows, stamps.origin_for(rows.stamps))

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from fusion.arrays import Array
 from fusion.io import limits
 from fusion.io.streams import Log, Stream
+from fusion.mounting import Mounting
 
 SUFFIXES = (".ulg", ".ulog")
 _TOPICS = ["sensor_combined", "vehicle_magnetometer", "vehicle_air_data", "vehicle_attitude"]
@@ -34,7 +35,7 @@ def read_log(path: Path) -> Log:
     if "sensor_combined" not in topics:
         raise ValueError("it has no sensor_combined topic, which holds the IMU. Check SDLOG_PROFILE.")
     log = Log("PX4 ULog", info={"platform": "drone", "time_unit": "us"})
-    log.mounting = Rotation.from_rotvec([np.pi, 0, 0]), np.zeros(3)  # the body's are forward, left, up
+    log.mounting = Mounting(Rotation.from_rotvec([np.pi, 0, 0]))  # the body's are forward, left, up
     if parsed.file_corruption:
         log.notes.append("parts of the log are damaged, and are left out.")
     try:
@@ -64,7 +65,9 @@ def _add_streams(topics: dict[str, Fields], log: Log) -> None:
         fixed = gps["fix_type"] >= _FIX_3D
         log.streams["gnss"] = _stream("gnss", gps, np.hstack([place, _columns(gps, "eph", "epv")]))[fixed]
         velocity = _columns(gps, "vel_e_m_s", "vel_n_m_s", "vel_d_m_s", "s_variance_m_s") * [1, 1, -1, 1]
-        log.streams["velocity"] = _stream("gnss velocity", gps, velocity)[fixed & (gps["vel_ned_valid"] != 0)]
+        log.streams["gnss_velocity"] = _stream("gnss velocity", gps, velocity)[
+            fixed & (gps["vel_ned_valid"] != 0)
+        ]
 
 
 def _stream(name: str, fields: Fields, values: Array, unit: str | None = None) -> Stream:
