@@ -15,6 +15,7 @@ test: .venv/dev.installed
 
 bench: .venv/bench.installed
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/training_speed.py
 
 # Each lock holds the one before it: run, dev, bench.

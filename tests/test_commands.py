@@ -67,7 +67,7 @@ def test_run_uses_the_fixes_in_a_file_and_says_so(walk, capsys):
 def test_run_does_not_take_a_car_for_a_walker(capsys):
     assert main(["simulate", "car.h5", "--motion", "drive", "--fixes", "2"]) == 0
     assert main(["run", "car.h5"]) == 0
-    assert "fusing the IMU with Position\nPosition: 61 accepted" in capsys.readouterr().out
+    assert "Position: 61 accepted" in capsys.readouterr().out
     assert json.loads(Path("results/car/run.json").read_text())["scores"]["fused"]["ate"] < 3
     assert main(["run", "car.h5", "--imu-only"]) == 1
     assert "--prior" in capsys.readouterr().err

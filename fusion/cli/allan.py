@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from fusion.cli import reading_options
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recording", type=Path, help="a log of the IMU lying still, the longer the better")
@@ -11,6 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--start", type=float, default=-float("inf"), help="ignore what is before this t, in s"
     )
     parser.add_argument("--end", type=float, default=float("inf"), help="ignore what is after this t, in s")
+    reading_options.configure(parser, switches=False)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -19,7 +22,9 @@ def main(args: argparse.Namespace) -> None:
     from fusion.allan import UNITS, allan_deviation
     from fusion.io.reading import read
 
-    result = allan_deviation(read(args.recording).between(args.start, args.end))
+    result = allan_deviation(
+        read(args.recording, **vars(reading_options.options(args))).between(args.start, args.end)
+    )
     rows = [
         [f"{name} ({UNITS[name]})", *terms]
         for name, terms in zip(UNITS, (result.gyro_terms, result.accel_terms), strict=True)

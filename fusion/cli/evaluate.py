@@ -8,6 +8,7 @@ from fusion.evaluation.metrics import Scores, summarize
 from fusion.evaluation.modes import score_modes, three_modes
 from fusion.evaluation.tables import score_table
 from fusion.io.datasets import SPLITS, find, scoring_split
+from fusion.pipeline.planning import noise_for
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,12 +25,12 @@ def main(args: argparse.Namespace) -> None:
     entries = [entry for folder in args.folders for entry in scoring_split(find(folder), args.split)]
     if not entries:
         raise ValueError(f"there are no recordings in a {args.split} split.")
-    prior = scoring_options.prior(args)
+    prior, noise = scoring_options.prior(args), noise_for(args.noise)
     results: dict[tuple[str, str], list[Scores]] = {}
     for entry in tqdm(entries, unit="recording", leave=False, disable=None):
         recording = entry.read()
         with entry.blamed():
-            modes = three_modes(recording, prior, noise=args.noise, device_attitude=args.device_attitude)
+            modes = three_modes(recording, prior, noise=noise, device_attitude=args.device_attitude)
             for mode, scores in score_modes(modes, recording.truth, args.convention).items():
                 results.setdefault((entry.title, mode), []).append(scores)
     rows: dict[tuple[str, ...], Scores] = {

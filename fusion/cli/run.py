@@ -1,74 +1,120 @@
-"""Turn one recording into a trajectory, a plot, and scores where there is truth."""
+"""Turn each log into a folder with its trajectory, plots, settings, and scores where there is truth."""
 
 import argparse
-import json
 import math
-import time
-from dataclasses import asdict
+import sys
 from pathlib import Path
 
+import numpy as np
+from scipy.spatial.transform import Rotation
+
 import fusion
-from fusion.cli import scoring_options
-from fusion.evaluation.modes import FUSED, score_modes
+import learned
+from fusion.cli import reading_options, scoring_options
+from fusion.evaluation.modes import FUSED
 from fusion.evaluation.tables import score_table
-from fusion.io import oxiod, ridi, ronin
-from fusion.io.files import replacing
+from fusion.mounting import Mounting
+from fusion.pipeline.results import name_of
+from fusion.pipeline.runs import Outcome, run_log, run_logs
+from fusion.pipeline.settings import FILES, Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("path", type=Path, help="an .h5 recording, a RoNIN or RIDI sequence folder, or an OxIOD imuK.csv")
-    add("-o", "--out", type=Path, help="the folder to write (default: results/NAME)")
-    add("--imu-only", action="store_true", help="ignore any position and velocity fixes in the file")
+    add("paths", nargs="+", type=Path, metavar="PATH", help=reading_options.PATH_HELP)
+    add(
+        "-o", "--out", type=Path, help="the folder to write (default: results/NAME), or the parent of several"
+    )
+    add(
+        "--format",
+        dest="formats",
+        action="append",
+        choices=FILES,
+        default=[],
+        help="also write this; may be repeated",
+    )
+    add("--frame", choices=("imu", "body"), default="imu", help="whose track to write (default: imu)")
+    add("--smooth", action="store_true", help="let each row use the whole log, not only its past")
+    add("--planar", action="store_true", help="the body stays on one level floor")
+    add(
+        "--declination",
+        type=float,
+        metavar="DEG",
+        help="east of true north; the magnetometer then gives north",
+    )
+    add(
+        "--mount-rpy",
+        nargs=3,
+        type=float,
+        metavar="DEG",
+        help="the IMU's roll, pitch and yaw on the body, as in a URDF",
+    )
+    add("--mount-xyz", nargs=3, type=float, metavar="M", help="its place on the body: forward, left, up")
+    add("-j", "--jobs", type=int, default=-1, help="logs at a time (default: one for each core)")
     scoring_options.configure(parser)
+    reading_options.configure(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    recording = fusion.read(args.path)
-    name = _name_of(args.path.absolute())
-    out = args.out or Path("results") / name
-    aiding = () if args.imu_only else recording.measurements
-    print(f"{args.path}: {recording}")
-    if args.prior is None:
-        platform = recording.info.get("platform", "pedestrian")
-        args.prior = "pedestrian" if platform in ("pedestrian", "rig") else "none"
-        if args.prior == "none" and not aiding:
-            raise ValueError(
-                f"no shipped prior suits a {platform}, and there are no fixes. Choose with --prior."
-            )
-    prior = scoring_options.prior(args)
-    sources = [f"the prior {args.prior}"] * (prior is not None) + [series.name for series in aiding]
-    print(f"fusing the IMU with {', '.join(sources) or 'nothing'}")
-    began = time.perf_counter()
-    modes = fusion.three_modes(
-        recording, prior, aiding, noise=args.noise, device_attitude=args.device_attitude
-    )
-    for sensor, counts in modes[FUSED].outcomes.items():
-        print(f"{sensor}: {', '.join(f'{count} {reason}' for reason, count in counts.items())}")
-    summary = {key: str(value) for key, value in vars(args).items() if key != "main"}
-    report = {"settings": summary, "seconds": round(time.perf_counter() - began, 3), "scores": {}}
-
-    modes[FUSED].save(out / "trajectory.tum")
-    truth = recording.truth if recording.truth and recording.truth.attitude_wxyz is not None else None
-    if truth is None:
-        print("no truth with attitude, so no scores")
+    settings = _settings(args)
+    if len(args.paths) > 1:
+        return _run_many(args, settings)
+    (path,) = args.paths
+    outcome = run_log(path, args.out or Path("results", name_of(path)), learned.load, settings)
+    print(f"{path}: {outcome.log}", *(f"note: {one}" for one in outcome.notes), sep="\n")
+    print(f"fused {outcome.sources}\n{outcome.diagnostics}".strip())
+    if outcome.scores:
+        table = score_table({(mode,): row for mode, row in outcome.scores.items()}, ["mode"])
+        print(f"\n{table}\nThe fused track is {outcome.alignment}.\n")
     else:
-        scores = score_modes(modes, truth, args.convention)
-        print(f"\n{score_table({(mode,): row for mode, row in scores.items()}, ['mode'])}\n")
-        report["scores"] = {
-            mode: {key: value for key, value in asdict(row).items() if value is not math.nan}
-            for mode, row in scores.items()
-        }
-    fusion.plot(modes, out / "trajectory.png", truth, title=name)
-    with replacing(out / "run.json") as scratch:
-        scratch.write_text(json.dumps(report, indent=2))
-    print(f"wrote trajectory.tum, trajectory.png and run.json in {out}")
+        print("no truth, so no scores")
+    print(f"wrote {', '.join(outcome.files)} in {outcome.folder}", flush=True)
+    for caution in outcome.cautions:
+        print(f"fusion: warning: {caution}", file=sys.stderr)
 
 
-def _name_of(path: Path) -> str:
-    """The public data sets give every sequence's file the same name, so theirs come from the folders."""
-    if oxiod.is_take(path):
-        return "-".join([*path.parts[1:][-4:-2], path.stem])
-    if path.name in (*ronin.FILES, ridi.TABLE.name):
-        return (path.parents[1] if path.parent.name == ridi.TABLE.parent.name else path.parent).name
-    return path.stem
+def _run_many(args: argparse.Namespace, settings: Settings) -> None:
+    from tqdm import tqdm
+
+    if args.jobs == 0:
+        raise ValueError("--jobs is 0; expected 1 or more, or -1 for every core.")
+    # Any compiling is then done once, and here, where it is announced.
+    fusion.three_modes(fusion.Recording(np.zeros(1), np.zeros((1, 3)), np.ones((1, 3))), None)
+    outcomes, failures = (
+        run_logs(args.paths, args.out or Path("results"), learned.load, settings, args.jobs),
+        [],
+    )
+    for outcome in tqdm(outcomes, total=len(args.paths), unit="log", leave=False, disable=None):
+        failures.append(outcome.error is not None)
+        tqdm.write(_brief(outcome), sys.stderr if outcome.error else sys.stdout)
+    if any(failures):
+        raise ValueError(f"{sum(failures)} of {len(failures)} logs failed.")
+
+
+def _brief(outcome: Outcome) -> str:
+    if outcome.error:
+        return f"{outcome.path}: failed: {outcome.error}"
+    score = f"; {outcome.scores[FUSED]}" if outcome.scores else ""
+    remarks = [f"  note: {one}" for one in outcome.notes] + [f"  warning: {one}" for one in outcome.cautions]
+    return "\n".join([f"{outcome.path}: fused {outcome.sources}{score}; wrote {outcome.folder}", *remarks])
+
+
+def _settings(args: argparse.Namespace) -> Settings:
+    mounting = None
+    if args.mount_rpy or args.mount_xyz:
+        mounting = Mounting(
+            Rotation.from_euler("xyz", args.mount_rpy or [0, 0, 0], degrees=True), args.mount_xyz or [0, 0, 0]
+        )
+    return Settings(
+        reading=reading_options.options(args),
+        prior=args.prior,
+        noise=args.noise,
+        mounting=mounting,
+        planar=args.planar,
+        smooth=args.smooth,
+        declination=None if args.declination is None else math.radians(args.declination),
+        frame=args.frame,
+        formats=args.formats,
+        device_attitude=args.device_attitude,
+        convention=args.convention,
+    )

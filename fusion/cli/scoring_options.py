@@ -9,8 +9,8 @@ from fusion.measurements.mean_velocity import VelocityPrior
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--prior", help="a shipped name, a path, or none (default: pedestrian)")
-    add("--noise", default="phone", help="the IMU's grade: phone (default), consumer, industrial or tactical")
+    add("--prior", help="a shipped name, a path, or none (default: pedestrian, where it suits)")
+    add("--noise", help="phone (default), consumer, industrial, tactical, or a Kalibr or EuRoC .yaml")
     add(
         "--device-attitude",
         action="store_true",

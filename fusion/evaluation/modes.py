@@ -1,6 +1,7 @@
 """The three ways to get a trajectory, side by side."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from fusion.ekf import EKF
 from fusion.evaluation.metrics import Scores, evaluate, stands_still
@@ -23,16 +24,22 @@ def three_modes(
     *,
     noise: ImuNoise | str | None = None,
     device_attitude: bool = False,
+    smooth: bool = False,
+    **settings: Any,
 ) -> dict[str, Trajectory]:
-    """Strapdown, network only and fused, with the network run once. Only the filter gets `measurements`."""
+    """Strapdown, network only and fused, with the network run once.
+
+    Only the filter gets `measurements`, `smooth`, and `settings`, which are more of `EKF`'s keywords.
+    """
     if prior is None:
-        return {STRAPDOWN: strapdown(recording), FUSED: EKF(noise=noise).run(recording, measurements)}
+        fused = EKF(noise=noise, **settings).run(recording, measurements, smooth=smooth)
+        return {STRAPDOWN: strapdown(recording), FUSED: fused}
     intervals = run_prior(prior, recording)
     if device_attitude:
         reckoned = dead_reckon(recording, prior, device_attitude=True)
     else:
         reckoned = sum_velocities(recording, intervals, prior)
-    fused = EKF(Replay(intervals, prior), noise=noise).run(recording, measurements)
+    fused = EKF(Replay(intervals, prior), noise=noise, **settings).run(recording, measurements, smooth=smooth)
     return {STRAPDOWN: strapdown(recording), NETWORK: reckoned, FUSED: fused}
 
 

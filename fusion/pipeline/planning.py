@@ -1,0 +1,124 @@
+"""Choosing the sensors, prior, noise and mounting that suit a log."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fusion.io import kalibr
+from fusion.io.sensors import sensor_of
+from fusion.measurements.base import Measurement
+from fusion.measurements.gnss import Gnss
+from fusion.measurements.magnetometer import Magnetometer
+from fusion.measurements.wheels import BodyVelocity, NoSideSlip, WheelSpeed
+from fusion.mounting import Mounting
+from fusion.noise import ImuNoise
+from fusion.pipeline.compass import compass_fault
+from fusion.pipeline.settings import Settings
+from fusion.pipeline.wheel_mounting import checked_mounting
+from fusion.priors.running import LOWEST_RATE
+from fusion.recording import Recording
+
+ON_FOOT = "pedestrian"
+_CARRIED = ("pedestrian", "rig")
+_AIRCRAFT = ("drone", "multirotor")
+_HOLDING = {"gnss", "position", "velocity", "pose", "wheels", "range"}  # they bound the drift
+_ROBOT_GYRO_BIAS = 0.01  # rad/s; between a phone's and a bare chip's, since a robot's may be either
+_KNOCKS = 4.0  # they come in bursts, and so count for more than white noise of their size
+_FASTEST_RUN, _RUN_TIME = 6.0, 10.0  # m/s, kept up for this many seconds
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`prior` is None for none; `unsuited` is then why the pedestrian one was not chosen, if nobody said."""
+
+    measurements: tuple[Measurement, ...]
+    prior: str | None
+    unsuited: str | None
+    mounting: Mounting | None
+    noise: ImuNoise | None
+    rest: bool | None
+    notes: tuple[str, ...]
+
+    @property
+    def is_held(self) -> bool:
+        return self.prior is not None or _is_held(self.measurements)
+
+    def __str__(self) -> str:
+        sources = [f"the prior {self.prior}"] * bool(self.prior) + [one.name for one in self.measurements]
+        why = f"; no prior, since {self.unsuited}" if self.unsuited else ""
+        return f"the IMU with {', '.join(sources) or 'nothing'}{why}"
+
+
+def plan_for(recording: Recording, settings: Settings) -> Plan:
+    notes: list[str] = []
+    series = [one for one in recording.measurements if len(one)]
+    kinds = {type(one) for one in series}
+    if recording.mag is not None and Magnetometer not in kinds:
+        series += _compass(recording, settings, notes)
+    elif settings.declination is not None:
+        raise ValueError("--declination needs the log's magnetometer, and there is none in use.")
+    mounting = settings.mounting or recording.mounting
+    wheels = next((one for one in series if isinstance(one, BodyVelocity)), None)
+    if WheelSpeed in kinds and NoSideSlip not in kinds and wheels:
+        series.append(NoSideSlip(wheels.t, name="no side slip"))
+    on_wheels = WheelSpeed in kinds or (wheels is not None and recording.info.get("platform") == "robot")
+    if wheels and on_wheels and not settings.mounting:
+        mounting = checked_mounting(recording, wheels, mounting, notes)
+    unsuited = why_not_on_foot(recording) if settings.prior is None else None
+    prior = None if unsuited or settings.prior == "none" else settings.prior or ON_FOOT
+    # A cruising car can be as quiet as a parked one, but its wheels tell; and no aircraft flies quietly.
+    rest = True if on_wheels or recording.info.get("platform") in _AIRCRAFT else None
+    noise = noise_for(settings.noise) or (_shaken(recording) if on_wheels and prior is None else None)
+    return Plan(tuple(series), prior, unsuited, mounting, noise, rest, tuple(notes))
+
+
+def why_not_on_foot(recording: Recording) -> str | None:
+    if any(isinstance(one, WheelSpeed) for one in recording.measurements):
+        return "the log has wheel speeds"
+    if (platform := recording.info.get("platform", ON_FOOT)) not in _CARRIED:
+        return f"the log is from a {platform}"
+    if any(_outruns(one) for one in recording.measurements if sensor_of(one) in ("gnss", "position")):
+        return "the fixes move faster than a runner"
+    if recording.rate < 0.9 * LOWEST_RATE and _is_held(recording.measurements):
+        return f"the IMU runs at {recording.rate:.0f} Hz, and a prior needs {LOWEST_RATE:g}"
+    return None
+
+
+def noise_for(name: str | None) -> ImuNoise | None:
+    if name is None:
+        return None
+    return kalibr.read_noise(name) if Path(name).suffix.lower() in kalibr.SUFFIXES else ImuNoise.preset(name)
+
+
+def _shaken(recording: Recording) -> ImuNoise:
+    """On a chassis without springs, the knocks that an IMU samples by chance outweigh its own noise."""
+    usual, changes = ImuNoise.preset("consumer"), np.diff(recording.accel, axis=0)
+    density = float(np.sqrt(np.mean(changes**2) / 2 / recording.rate)) if len(changes) else 0.0
+    return replace(usual, gyro_bias=_ROBOT_GYRO_BIAS, accel=max(usual.accel, _KNOCKS * density))
+
+
+def _is_held(measurements: tuple[Measurement, ...]) -> bool:
+    return any(sensor_of(one) in _HOLDING for one in measurements)
+
+
+def _outruns(fixes: Measurement) -> bool:
+    if len(fixes) < 3 or fixes.value.shape[1] not in (2, 3):
+        return False
+    places = (fixes.local(fixes.first_fix) if isinstance(fixes, Gnss) else fixes).value[:, :2]
+    later = np.searchsorted(fixes.t, fixes.t + _RUN_TIME).clip(max=len(fixes) - 1)
+    distances = np.linalg.norm(places[later] - places, axis=1)
+    spans = np.maximum(fixes.t[later] - fixes.t, _RUN_TIME)
+    return bool(np.mean(distances > _FASTEST_RUN * spans) > 0.25)  # not a few wild fixes
+
+
+def _compass(recording: Recording, settings: Settings, notes: list[str]) -> list[Measurement]:
+    try:
+        compass = Magnetometer.of(recording, declination=settings.declination, name="magnetometer")
+        fault = compass_fault(recording) if len(compass) else "it reads zero"
+    except ValueError as error:
+        fault = str(error)
+    if fault and settings.declination is not None:
+        raise ValueError(f"--declination needs the magnetometer, but {fault}.")
+    notes += [f"the magnetometer is not fused: {fault.rstrip('.')}."] if fault else []
+    return [] if fault else [compass]

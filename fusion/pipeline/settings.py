@@ -1,0 +1,41 @@
+"""The choices of a run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from fusion.io.options import ReadOptions
+from fusion.measurements.mean_velocity import VelocityPrior
+from fusion.mounting import Mounting
+
+PriorLoader = Callable[[str], VelocityPrior]  # `learned.load`, which this package may not import
+FILES = {"tum": "trajectory.tum", "csv": "trajectory.csv", "h5": "trajectory.h5", "ros2": "trajectory_bag"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is None is chosen to suit the log.
+
+    prior: a name or path for the loader, or "none".
+    noise: a preset's name, or the path of a Kalibr or EuRoC YAML file.
+    declination: radians east of true north, with which the magnetometer gives the heading.
+    frame: whose track is written, the `imu`'s or the `body`'s.
+    formats: keys of `FILES`, to write beside TUM.
+    """
+
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    prior: str | None = None
+    noise: str | None = None
+    mounting: Mounting | None = None
+    planar: bool = False
+    smooth: bool = False
+    declination: float | None = None
+    frame: str = "imu"
+    formats: Sequence[str] = ()
+    device_attitude: bool = False
+    convention: str = "euclidean"
+
+    def __post_init__(self) -> None:
+        if self.frame not in ("imu", "body"):
+            raise ValueError(f"frame is {self.frame!r}; expected imu or body.")
+        if unknown := set(self.formats) - set(FILES):
+            raise ValueError(f"there is no format {unknown.pop()!r}; choose from {', '.join(FILES)}.")
