@@ -166,7 +166,15 @@ def test_a_shipped_prior_turns_back_into_its_torch_module(walk, name):
 
 def test_shipped_weights_are_small():
     folder = learned.artefact._WEIGHTS
-    assert learned.shipped() == ["lightnit", "lightnit-r", "lightnit-s", "lstm", "pedestrian", "tcn"]
+    assert learned.shipped() == [
+        "crazyflie",
+        "lightnit",
+        "lightnit-r",
+        "lightnit-s",
+        "lstm",
+        "pedestrian",
+        "tcn",
+    ]
     assert sum(path.stat().st_size for path in folder.iterdir()) < 25e6
 
 

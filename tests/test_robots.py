@@ -12,6 +12,7 @@ import learned
 import sim
 from fusion.cli import main
 from fusion.geodesy import to_geodetic
+from fusion.io.datasets import find, training_split
 from fusion.priors.running import run_prior
 from learned import Augmentation, Recipe
 from learned.restore import network_of
@@ -140,6 +141,22 @@ def test_whole_recordings_are_held_back_or_else_the_end_of_the_only_one(flight):
     assert (start.t[0], start.t[-1], end.t[0], end.t[-1]) == pytest.approx((0, 48, 48, 60), abs=0.011)
 
 
+def test_a_folder_of_a_robots_own_files_is_split_too(tmp_path):
+    for name in (
+        "a.bag",
+        "b/metadata.yaml",
+        "b/b_0.db3",
+        "c/mav0/imu0/data.csv",
+        "d.csv",
+        "e.ulg",
+        "notes.md",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    names = [[entry.path.name for entry in part] for part in training_split([tmp_path])]
+    assert names == [["a.bag", "b", "c", "d.csv"], ["e.ulg"]]
+
+
 def augmented(recording, folder, **changes):
     """The mean readings and the velocity of each 0.1 s, in the axes that the IMU had before it was turned."""
     torch.manual_seed(0)
@@ -178,7 +195,16 @@ def test_the_network_gives_the_same_however_the_samples_are_cut(flight):
 def test_velocity_rmse_is_three_dimensional_and_skips_truths_gaps(flight):
     truth = flight.truth
     estimate = fusion.Trajectory(truth.t, truth.position, truth.velocity + np.array([0.3, 0, 0.4]))
+    assert velocity_rmse(estimate, truth, axes=2) == pytest.approx(0.3, abs=0.005)
     assert velocity_rmse(estimate, truth[(truth.t < 20) | (truth.t > 40)]) == pytest.approx(0.5, abs=0.005)
+
+
+def test_the_crazyflie_prior_follows_its_validation_flights(data):
+    prior = learned.load("crazyflie")
+    fused = mode_scores(prior, [entry.read() for entry in find(data / "corpus/nanobench/val")])["fused"]
+    assert fused["velocity RMSE, m/s"] < 0.135
+    assert 0.85 < fused["in 95% ellipse"] < 0.99
+    assert prior.info["provenance"]["training_hours"].keys() == {"nanobench"}
 
 
 def test_one_command_learns_a_drone_and_another_fine_tunes_it(tmp_path, monkeypatch, capsys):
@@ -218,8 +244,9 @@ def test_fine_tuning_fits_the_pedestrian_prior_to_a_flight(tmp_path, flight):
         ({"start_from": "pedestrian", "architecture": "lstm"}, "that of pedestrian is equivariant"),
         ({"start_from": "pedestrian", "options": {"scalars": 8}}, "keeps its own options"),
         ({"platform": "rigid", "recipe": "papers"}, "needs '3d'"),
+        ({"platform": "rigid"}, "Validate on longer ones"),
     ],
 )
 def test_settings_that_cannot_go_together_say_so(tmp_path, flight, settings, message):
     with pytest.raises(ValueError, match=message):
-        learned.train([flight], [flight], tmp_path, **settings)
+        learned.train([flight], [flight.between(0, 3.5)], tmp_path, **settings)

@@ -2,14 +2,14 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from fusion.io import hdf5, oxiod, ridi, ronin
+from fusion.io import euroc, hdf5, oxiod, ridi, ronin, rosbag, ulog
 from fusion.io.reading import read
 from fusion.recording import Recording
 
@@ -70,29 +70,40 @@ def find(folder: str | PathLike[str]) -> list[Entry]:
     root = Path(folder).absolute()
     if not root.exists():
         raise FileNotFoundError(f"{folder} does not exist.")
-    paths = list(_recordings(root))
+    paths = list(_under(root, _is_recording)) or list(_under(root, _is_log))
     if not paths:
         raise ValueError(
-            f"{folder} holds no recordings: no .h5 files, and no RoNIN, RIDI or OxIOD sequences."
+            f"{folder} holds no recordings: no .h5, .csv or .ulg files, no bags, and no RoNIN, RIDI, OxIOD "
+            "or EuRoC sequences."
         )
     listed = _listed(root, paths)
     return [listed.get(path) or _by_folder(path, root) for path in paths]
 
 
-def _recordings(path: Path) -> Iterator[Path]:
-    if path.is_file():
-        if path.suffix.lower() in hdf5.SUFFIXES or oxiod.is_scorable(path):
-            yield path
-    elif ronin.is_sequence(path) or (path / ridi.TABLE).is_file():
+def _under(path: Path, wanted: Callable[[Path], bool]) -> Iterator[Path]:
+    if wanted(path):
         yield path
-    else:
+    elif path.is_dir():
         for child in sorted(path.iterdir()):
             if not child.name.startswith((".", "__MACOSX")):
-                yield from _recordings(child)
+                yield from _under(child, wanted)
+
+
+def _is_recording(path: Path) -> bool:
+    if path.is_file():
+        return path.suffix.lower() in hdf5.SUFFIXES or oxiod.is_scorable(path)
+    return ronin.is_sequence(path) or (path / ridi.TABLE).is_file()
+
+
+def _is_log(path: Path) -> bool:
+    """A robot's own files. They count only where there are no others, since data sets have tables too."""
+    if path.is_file():
+        return path.suffix.lower() in (".csv", *ulog.SUFFIXES) or rosbag.is_bag(path)
+    return (path / "metadata.yaml").is_file() or euroc.root_of(path) is not None
 
 
 def _by_folder(path: Path, root: Path) -> Entry:
-    if path.suffix.lower() == ".csv":
+    if oxiod.is_scorable(path):
         return Entry(path, "oxiod", oxiod.split_of(path))
     for parent in path.parents:
         if parent.name.lower() in SPLITS:

@@ -23,8 +23,12 @@ def report(
 
 def scores_table(scores: Mapping[str, Mapping[str, float]]) -> str:
     names = list({name: None for row in scores.values() for name in row})
-    rows = [[mode, *(figure(row.get(name, math.nan)) for name in names)] for mode, row in scores.items()]
+    rows = [[mode, *(_figure(row.get(name, math.nan)) for name in names)] for mode, row in scores.items()]
     return markdown(["mode", *names], rows)
+
+
+def _figure(value: float) -> str:
+    return f"{value:.3f}" if value < 1 else figure(value)
 
 
 def _offset(log: Labelled) -> str:

@@ -12,7 +12,7 @@ from learned.training.scoring import mode_scores
 from learned.training.splitting import split
 from learned.training.table import Source
 from learned.training.truth.labelling import labelled
-from learned.training.tuning import tune
+from learned.training.tuning import stretches_of, tune
 
 
 class Robot:
@@ -25,10 +25,11 @@ class Robot:
         self.training, self.held_back = (
             (recordings[:count], recordings[count:]) if validation else split(recordings)
         )
+        self._stretches = stretches_of(self.held_back)
 
     def assess(self, prior: LearnedPrior, report_path: Path) -> dict[str, Any]:
         """Choose the filter's settings, score with them and write the report. Returns what to store."""
-        prior.noise, prior.errors = tune(prior, self.held_back)
+        prior.noise, prior.errors = tune(prior, self._stretches)
         scores = mode_scores(prior, self.held_back)
         names = [log.name for log in self._logs if log.recording in self.held_back]
         with replacing(report_path) as scratch:

@@ -11,19 +11,19 @@ from fusion.evaluation.modes import three_modes
 from fusion.measurements.mean_velocity import VelocityPrior
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
-from learned.training.table import in_gap
+from learned.training.stamps import in_gap
 
 _VELOCITY_TIME = 0.1  # s; over less, truth's noise would count as speed
 
 
-def velocity_rmse(aligned: Trajectory, truth: Trajectory) -> float:
-    """In 3-D and m/s, against truth's mean velocity about each instant."""
+def velocity_rmse(aligned: Trajectory, truth: Trajectory, axes: int = 3) -> float:
+    """In m/s, over the first `axes` of x, y and z, against truth's mean velocity about each instant."""
     assert aligned.velocity is not None
     edges = np.arange(max(truth.t[0], aligned.t[0]), min(truth.t[-1], aligned.t[-1]), _VELOCITY_TIME)
     t = edges[1:] - _VELOCITY_TIME / 2
     estimated = np.column_stack([np.interp(t, aligned.t, axis) for axis in aligned.velocity.T])
     error = estimated - np.diff(truth.position_at(edges), axis=0) / _VELOCITY_TIME
-    return float(np.sqrt(np.square(error[~in_gap(t, truth.t)]).sum(axis=1).mean()))
+    return float(np.sqrt(np.square(error[~in_gap(t, truth.t), :axes]).sum(axis=1).mean()))
 
 
 def mode_scores(prior: VelocityPrior, recordings: Sequence[Recording]) -> dict[str, dict[str, float]]:
@@ -45,6 +45,7 @@ def _figures(estimate: Trajectory, truth: Trajectory) -> dict[str, float]:
     final = np.linalg.norm(aligned.position_at(truth.t[-1:])[0, :2] - each_second[-1])
     figures = {
         "velocity RMSE, m/s": velocity_rmse(aligned, truth),
+        "in x and y": velocity_rmse(aligned, truth, axes=2),
         "ATE, m": scores.ate,
         "final error, %": float(100 * final / max(travelled, 1.0)),
     }

@@ -17,7 +17,8 @@ from fusion.io.files import replacing
 from fusion.plausibility import check_units
 from fusion.priors.frontend import Attitudes, Cells, FrontEnd, device_attitudes
 from fusion.recording import Recording
-from fusion.trajectory import LONGEST_TRUTH_STEP, Trajectory
+from fusion.trajectory import Trajectory
+from learned.training.stamps import in_gap
 
 GYRO, ACCEL, VELOCITY, ATTITUDE, LABEL = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 13), 13
 COLUMNS = 14
@@ -150,9 +151,3 @@ def _labels(truth: Trajectory, t: Array) -> np.ndarray:
     if truth.waypoints:
         return np.where(in_gap(t, truth.t, np.inf), UNLABELLED, COARSE)
     return np.where(in_gap(t, truth.t), UNLABELLED, DENSE)
-
-
-def in_gap(t: Array, stamps: Array, longest: float = LONGEST_TRUTH_STEP) -> np.ndarray:
-    """Which times lie beyond the stamps, or between two that are more than `longest` seconds apart."""
-    gaps = np.concatenate([[True], np.diff(stamps) > longest + 1e-6, [True]])
-    return np.asarray(gaps[np.searchsorted(stamps, t)])

@@ -15,9 +15,10 @@ from fusion.priors.running import Replay, run_prior
 from fusion.recording import Recording
 from learned.training.likelihood import surprise
 from learned.training.scoring import velocity_rmse
-from learned.training.truth.clock import thinned
+from learned.training.stamps import thinned
 
-_LONGEST_STRETCH, _MOST_STRETCHES = 100.0, 16  # s, and a count
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 2 * HEADING_TIME, 100.0  # s
+_MOST_STRETCHES = 16
 _FACTORS = (3.0, 3.0, 1.7)  # of each sweep
 _SMALLEST_GAIN = 0.005  # a smaller one is chance, and would let a setting run to an extreme
 _POSITION_WEIGHT = 0.15
@@ -37,11 +38,9 @@ class Settings(NamedTuple):
     errors: PriorErrors
 
 
-def tune(prior: VelocityPrior, recordings: Sequence[Recording]) -> Settings:
+def tune(prior: VelocityPrior, stretches: Sequence[Recording]) -> Settings:
     """A search along one setting at a time, for small errors and a covariance that admits them."""
-    runs = [(stretch, run_prior(prior, stretch)) for stretch in _stretches(recordings)]
-    if not runs:
-        raise ValueError(f"no held-back log has {2 * HEADING_TIME:g} s of truth. Validate on longer ones.")
+    runs = [(stretch, run_prior(prior, stretch)) for stretch in stretches]
     costs: dict[Settings, float] = {}
 
     def cost(settings: Settings) -> float:
@@ -68,17 +67,25 @@ def _scaled(settings: Settings, name: str, factor: float) -> Settings:
     return settings._replace(**{part: replace(values, **{name: value})})
 
 
-def _stretches(recordings: Sequence[Recording]) -> list[Recording]:
+def stretches_of(recordings: Sequence[Recording]) -> list[Recording]:
     """A long log counts as several that overlap, since one run's position error is a single draw."""
     stretches = []
     for recording in recordings:
         length = min(recording.duration, _LONGEST_STRETCH)
         count = 1 + math.floor(3 * (recording.duration - length) / length)
-        for start in np.linspace(recording.t[0], recording.t[-1] - length, count):
+        starts = np.linspace(recording.t[0], recording.t[-1] - length, count)
+        for start in recording.t[np.searchsorted(recording.t, starts)]:
             stretch = recording.between(start, start + length)
-            if stretch.truth is not None and np.ptp(stretch.truth.t) > 2 * HEADING_TIME:
+            if (
+                stretch.truth is not None
+                and min(np.ptp(stretch.truth.t), stretch.duration) > _SHORTEST_STRETCH
+            ):
                 stretches.append(stretch)
-    return stretches and stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)]
+    if not stretches:
+        raise ValueError(
+            f"no held-back log has over {_SHORTEST_STRETCH:g} s of truth. Validate on longer ones."
+        )
+    return stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)]
 
 
 def _cost(settings: Settings, recording: Recording, intervals: MeanVelocity | None) -> float:

@@ -16,6 +16,7 @@ from fusion.priors.frontend import FrontEnd
 from fusion.recording import Recording
 from fusion.state import State
 from fusion.trajectory import Trajectory
+from learned.training.stamps import thinned
 
 LARGEST_OFFSET = 30.0  # s
 _COARSE_STEP, _FINE_STEP = 0.05, 0.002  # s
@@ -49,9 +50,9 @@ UNKNOWN = Offset(0.0, math.inf)
 def from_turns(recording: Recording, truth: Trajectory) -> Offset:
     """By the gyro and truth's attitudes, which need not be of the IMU's own axes."""
     truth = thinned(truth, _COARSE_STEP)
-    attitude = truth.attitude_at(truth.t)
     if len(truth) < _FEWEST_ROWS:
         return UNKNOWN
+    attitude = truth.attitude_at(truth.t)
     seen = np.cumsum((attitude[:-1].inv() * attitude[1:]).as_rotvec(), axis=0)
     felt = cumulative_trapezoid(recording.gyro, recording.t, axis=0, initial=0)
     return _best_shift(Trajectory(recording.t, felt), Trajectory(truth.t[1:], seen), degree=1)
@@ -68,11 +69,6 @@ def from_positions(recording: Recording, truth: Trajectory) -> Offset:
     bias = recording.gyro.mean(axis=0) - np.concatenate(unbiased).mean(axis=0)
     felt = strapdown(recording, State(recording.t[0], gyro_bias=bias), gravity=0.0)
     return _best_shift(felt, thinned(truth, _COARSE_STEP), degree=3)  # gravity, and a tilt that drifts
-
-
-def thinned(truth: Trajectory, step: float) -> Trajectory:
-    """At most one row in each `step` seconds."""
-    return truth[np.unique(np.floor((truth.t - truth.t[0]) / step + 0.25), return_index=True)[1]]
 
 
 def _best_shift(felt: Trajectory, seen: Trajectory, degree: int) -> Offset:

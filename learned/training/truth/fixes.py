@@ -8,8 +8,7 @@ from fusion.noise import ImuNoise
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 from learned.training.likelihood import surprise
-from learned.training.table import in_gap
-from learned.training.truth.clock import thinned
+from learned.training.stamps import in_gap, thinned
 
 _FIX_STEP, _POSE_STEP = 0.1, 0.02  # s
 _LONGEST_OUTAGE = 10.0  # s; across a longer one, the smoother's velocity is the IMU's own guess

@@ -13,7 +13,8 @@ from fusion.measurements.position import Position
 from fusion.plausibility import check_units
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
-from learned.training.table import Source, in_gap, opened
+from learned.training.stamps import in_gap
+from learned.training.table import Source, opened
 from learned.training.truth import clock
 from learned.training.truth.fixes import as_fixes, smoothed_poses
 from learned.training.truth.mounting import evidence, mountings
@@ -47,9 +48,8 @@ def labelled(sources: Sequence[Source], progress: bool = False) -> list[Labelled
                 logs.append(Labelled(name, recording, "poses", offset))
             else:
                 logs.append(_from_positions(name, recording))
-    for (index, (truth, _)), turn in zip(
-        posed.items(), mountings([e for _, e in posed.values()]), strict=True
-    ):
+    turns = mountings([of_log for _, of_log in posed.values()])
+    for (index, (truth, _)), turn in zip(posed.items(), turns, strict=True):
         recording = replace(logs[index].recording, truth=_poses(truth, turn=turn))
         logs[index] = replace(logs[index], recording=recording, turn=turn)
     return logs

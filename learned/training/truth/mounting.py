@@ -10,7 +10,7 @@ from fusion.arrays import Array
 from fusion.noise import GRAVITY
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
-from learned.training.table import in_gap
+from learned.training.stamps import in_gap
 from learned.training.truth.clock import LARGEST_OFFSET
 
 _STEP, _SMOOTHING = 0.01, 0.2  # s
