@@ -66,11 +66,7 @@ class Recording:
     @property
     def rate(self) -> float:
         """Samples per second, gaps aside. NaN for a single instant."""
-        steps = np.diff(self.t[:10_000])
-        if not steps.any():
-            return float("nan")
-        # Not the median step: loggers that stamp samples in bursts would fool it.
-        return float(1 / steps[steps <= 3 * np.quantile(steps[steps > 0], 0.9, method="lower")].mean())
+        return 1 / (typical_step(self.t[:10_000]) or np.nan)
 
     def between(self, start: float = -np.inf, end: float = np.inf) -> Recording:
         """The part from `start` to `end`, both included, on the same clock."""
@@ -101,6 +97,15 @@ class Recording:
     def __repr__(self) -> str:
         truth = "" if self.truth is None else ", with truth"
         return f"Recording({len(self)} samples over {self.duration:.1f} s at {self.rate:.0f} Hz{truth})"
+
+
+def typical_step(t: Array) -> float:
+    """The mean step, gaps aside; 0 if none. The median would be fooled by loggers that stamp in bursts."""
+    early = t[:100_000]
+    steps = np.diff(np.sort(early[np.isfinite(early)]))
+    if not steps.any():
+        return 0.0
+    return float(steps[steps <= 3 * np.quantile(steps[steps > 0], 0.9, method="lower")].mean())
 
 
 def _on_clock(truth: Trajectory, t: Array, origin_ns: int) -> Trajectory:

@@ -111,6 +111,7 @@ def write_sensor_logger(folder, r, platform="android", standardised=False, uncal
 def write_phyphox(folder, r):
     files = {
         "Gyroscope": ("Gyroscope", "rad/s", r.gyro),
+        "Gravity": ("Acceleration", "m/s^2", 0 * r.accel + [0, 0, G]),
         "Accelerometer": ("Acceleration", "m/s^2", r.accel),
         "Linear Acceleration": ("Linear Acceleration", "m/s^2", r.accel - r.accel.mean(axis=0)),
     }

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import fusion
 import sim
-from fusion.io import tables
 from tests import logs
 from tests.helpers import rows_of
 from tests.logs import EPOCH, HEADER, G, assert_same_imu, notes, ns, read, write_lines, write_table
@@ -44,6 +43,8 @@ def header(time, gyro, accel, axes="xyz"):
         (header("%time", "field.angular_velocity.#", "field.linear_acceleration.#"), 1e9, 1, 1),
         (header("timestamp", "gyro_rad[#]", "accelerometer_m_s2[#]", "012"), 1e6, 1, 1),
         (header("time_usec", "#gyro (mrad/s)", "#acc (mG)"), 1e6, 1e3, 1000 / G),
+        (header("t", "rotationRate.#", "accelerationIncludingGravity.#"), 1, 1, 1),
+        (header("timeMs", "Gy#Dps", "Ac#", "XYZ"), 1e3, 180 / np.pi, 1),
         (header("TIME", "W.#", "A.#", "XYZ"), 1, 1, 1 / G),
         (header("Time(s)", "As#(°/s)", "Acc#(g)"), 1, 180 / np.pi, 1 / G),
         (header("t(s)", "gyroRotation#(rad/s)", "accelerometerAcceleration#(G)"), 1, 1, -1 / G),
@@ -64,6 +65,13 @@ def test_columns_that_only_look_like_the_imu_are_passed_over(path, stroll):
         path, ",".join([HEADER, *others]), stroll.t, stroll.gyro, stroll.accel, np.ones((len(stroll), 12))
     )
     assert_same_imu(read(path), stroll)
+
+
+def test_the_column_that_rises_is_the_clock(path, stroll):
+    stamps = [f"{20 + np.sin(i):.4f},2024-01-31,23:59:{t + 10:06.3f}" for i, t in enumerate(stroll.t)]
+    assert_same_imu(
+        read(write_table(path, "T,Date,rtcTime" + HEADER[1:], stamps, stroll.gyro, stroll.accel)), stroll
+    )
 
 
 def test_two_imus_are_listed_and_one_can_be_named(path, stroll):
@@ -173,6 +181,7 @@ def test_a_table_without_time_needs_a_rate_and_its_counter_shows_lost_samples(pa
         ),
         lambda text: "\ufeffWalk 3,2024,,,,,\r\nRate,100\r\n\r\n" + text.upper().replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\r"),
+        lambda text: '"' + text.replace(",", '","').replace("\n", '"\n"')[:-1],
         lambda text: text.replace("\n", ',"left, then right"\n') + ",,,,,,,\n",
         lambda text: text.replace("\n1.00", "\n# paused\n\n1.00").replace("-", "−").rstrip(),
     ],
@@ -180,7 +189,7 @@ def test_a_table_without_time_needs_a_rate_and_its_counter_shows_lost_samples(pa
 def test_a_table_as_people_save_it_gives_the_clean_result(path, stroll, rows, resave, monkeypatch):
     clean = read(write_lines(path, HEADER, *rows))
     path.write_bytes(resave(path.read_text()).encode())
-    monkeypatch.setattr(tables, "_BLOCK_BYTES", 20_011)
+    monkeypatch.setattr("fusion.io.rows._BLOCK_BYTES", 20_011)
     found = read(path)
     assert_same_imu(found, clean, atol=0)
     assert found.notes == clean.notes
@@ -216,9 +225,10 @@ def test_rows_that_are_amiss_are_mended_and_counted(path, stroll, rows, damage, 
     assert len(warned) == len(found.notes)
 
 
-def test_a_last_line_cut_anywhere_is_left_out(path, stroll, rows):
+@pytest.mark.parametrize("ending", ["\n", ",\r\n"])
+def test_a_last_line_cut_anywhere_is_left_out(path, stroll, rows, ending):
     for cut in (1, 5, 10, 12, 13, 40, len(rows[-1]) - 2):
-        path.write_text("\n".join([HEADER, *rows])[:-cut])
+        path.write_text(ending.join([HEADER, *rows])[:-cut])
         found = read(path)
         assert_same_imu(found, rows_of(stroll, slice(-1)))
         assert "801 rows" in notes(found)
@@ -337,11 +347,36 @@ def test_a_magnetometer_comes_out_in_microtesla(path, stroll, unit, scale):
     np.testing.assert_allclose(found.mag, mag, atol=1e-3)
 
 
-def test_a_magnetometer_that_falls_silent_is_left_out(path, stroll):
+def test_a_magnetometer_is_not_held_through_its_silence(path, stroll):
     mag = np.where(stroll.t[:, None] < 3, [[20.0, 0, -40]], np.nan)
     found = read(write_table(path, HEADER + ",mx,my,mz", stroll.t, stroll.gyro, stroll.accel, mag))
-    assert (found.mag, len(found)) == (None, len(stroll))
-    assert "silent" in notes(found)
+    assert len(found) == len(stroll)
+    assert 2.8 < fusion.Magnetometer.of(found).t[-1] < 3.1
+    assert "silent for 61%" in notes(found)
+
+
+def test_a_sign_in_doubt_is_asked_for_or_pointed_out(path, stroll):
+    gravity = stroll.truth.attitude.apply([0, 0, G], inverse=True)
+    for name, sign in (("linear_acc_#", 1), ("userAcceleration.#", -1 / G), ("accelerometer_#", -1)):
+        names = header("t", "gyro_#", name) + ",gravity_x,gravity_y,gravity_z"
+        write_table(path, names, stroll.t, stroll.gyro, sign * (stroll.accel - gravity), sign * gravity)
+        assert_same_imu(read(path, accel_sign=-1 if sign == -1 else None), stroll)
+    with pytest.raises(ValueError, match="--accel-sign -1"):
+        read(path)
+    assert "--accel-sign -1" in notes(read(logs.write_csv(path, replace(stroll, accel=-stroll.accel))))
+
+
+def test_other_files_in_a_folder_keep_their_own_time_unit_and_their_faults(tmp_path, stroll):
+    write_table(tmp_path / "imu.csv", HEADER, stroll.t * 1000, stroll.gyro, stroll.accel)
+    write_table(tmp_path / "air.csv", "time,pressure", range(8), np.full(8, 101_325))
+    write_table(tmp_path / "mocap.csv", "t,x,y,z", stroll.t * 1e6, stroll.truth.position)
+    write_table(tmp_path / "calibration.csv", "mag_x,mag_y,mag_z", range(8), np.ones((8, 2)))
+    (tmp_path / "README.txt").write_text("A walk.")
+    found = read(tmp_path)
+    np.testing.assert_allclose(found.measurements[0].t, range(8))
+    np.testing.assert_allclose(found.truth.t, stroll.t)
+    assert "calibration.csv is left out: there is no time column" in notes(found)
+    assert "air.csv does not share" in notes(read(tmp_path, rate=100))
 
 
 LINE_DAMAGE = {

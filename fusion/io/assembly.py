@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 from fusion.arrays import Array, from_wxyz
 from fusion.io import aiding, physics, poses, stamps, units
 from fusion.io.options import ReadOptions
-from fusion.io.streams import Log, Stream, gap_length, tidied
-from fusion.recording import Recording
+from fusion.io.streams import TABLES, Log, Stream, gap_length, tidied
+from fusion.recording import Recording, typical_step
 
 _RATES = (1.0, 25_000.0)  # Hz
 _WORST_TILT = np.radians(25)
@@ -25,9 +25,7 @@ def assemble(log: Log, options: ReadOptions) -> Recording:
     _check_clock(t, notes)
     gyro, accel = imu.values[:, :3], imu.values[:, 3:]
     accel_unit = options.accel_unit or physics.accel_unit(t, gyro, accel, streams["accel"].unit, notes)
-    accel = accel * (units.size("accel", accel_unit) * (options.accel_sign or log.accel_sign))
-    if log.accel_sign < 0 and not options.accel_sign:
-        notes.append("accel is negated, since an iPhone reports the opposite of specific force.")
+    accel = accel * (units.size("accel", accel_unit) * (options.accel_sign or _accel_sign(log, accel)))
     gyro_unit = options.gyro_unit or physics.gyro_unit(
         t, gyro, accel, streams["gyro"].unit, log.likely_gyro_unit, notes
     )
@@ -49,6 +47,23 @@ def assemble(log: Log, options: ReadOptions) -> Recording:
         except ValueError as error:
             notes.append(f"{error} It is left out.")
     return recording
+
+
+def _accel_sign(log: Log, accel: Array) -> int:
+    """Physics cannot show it: with every sign reversed, a log is that of the mirrored motion."""
+    if log.accel_sign is None:
+        raise ValueError(
+            "nothing shows which phone this is from, so the sign of its acceleration is unknown. Give "
+            "--accel-sign -1 for an iPhone, or 1 for Android or an export that its app has standardised."
+        )
+    if log.accel_sign < 0:
+        log.notes.append("accel is negated, since an iPhone reports the opposite of specific force.")
+    elif log.format in TABLES and accel[:, 2].mean() < -0.5 * physics.typical_size(accel):
+        log.notes.append(
+            "accel is negative along z, which is taken to point down. If it points up, as on an iPhone "
+            "held face up, give --accel-sign -1."
+        )
+    return log.accel_sign
 
 
 def _imu(log: Log) -> Stream:
@@ -75,7 +90,7 @@ def _without_blanks(imu: Stream) -> Stream:
 
 def _aligned(parts: list[Stream], notes: list[str]) -> Stream:
     gyro, accel = parts[:2]
-    gyro_step, accel_step = (stamps.typical_step(one.seconds(one.stamps[0])) for one in (gyro, accel))
+    gyro_step, accel_step = (typical_step(one.seconds(one.stamps[0])) for one in (gyro, accel))
     clock = accel.stamps if 1.5 * accel_step < gyro_step else gyro.stamps
     shared = clock[np.all([part.covers(clock) for part in parts], axis=0)]
     spans = f"gyro runs {_span(gyro.stamps)} and accel {_span(accel.stamps)}"
@@ -93,7 +108,7 @@ def _span(ns: stamps.Stamps) -> str:
 
 
 def _check_clock(t: Array, notes: list[str]) -> None:
-    step = stamps.typical_step(t)
+    step = typical_step(t)
     if len(t) < 2 or not _RATES[0] <= 1 / step <= _RATES[1]:
         found = f"samples are {step:.3g} s apart" if step else "there is one distinct stamp"
         raise ValueError(
@@ -106,27 +121,23 @@ def _check_clock(t: Array, notes: list[str]) -> None:
 
 
 def _magnetometer(field: Stream, imu: Stream, notes: list[str]) -> Array | None:
-    """In µT at the IMU's stamps. Only its direction is fused, so a field in no known unit is scaled."""
+    """In µT at the IMU's stamps, and zero where it was silent. A field in no known unit is scaled."""
     field = tidied(field[np.flatnonzero(np.nan_to_num(field.values).any(axis=1))], notes)
     if not len(field):
         return None
-    slack = int(_LONGEST_HOLD * 1e9)
-    inner = imu.stamps[(imu.stamps > imu.stamps[0] + slack) & (imu.stamps < imu.stamps[-1] - slack)]
-    if not field.covers(inner, _LONGEST_HOLD).all():
-        notes.append(
-            f"{field.name} is silent for over {_LONGEST_HOLD:g} s of the IMU's time, and is left out."
-        )
-        return None
     typical = physics.typical_size(field.values)
     least, usual, most = _EARTH_FIELD
-    if least < typical * (size := units.size("mag", field.unit or "uT")) < most:
-        return field.at(imu.stamps) * size
-    unit = next(
-        (one for one in ("T", "gauss", "nT", "uT") if 20 < typical * units.size("mag", one) < 70), None
-    )
-    reading = f"read as {unit}" if unit else f"scaled to {usual:g} µT"
-    notes.append(f"the magnetometer typically measures {typical:.3g}: {reading}.")
-    return field.at(imu.stamps) * (units.size("mag", unit) if unit else usual / typical)
+    if not least < typical * (size := units.size("mag", field.unit or "uT")) < most:
+        fitting = (one for one in ("T", "gauss", "nT") if 20 < typical * units.size("mag", one) < 70)
+        size = units.size("mag", unit) if (unit := next(fitting, None)) else usual / typical
+        reading = f"read as {unit}" if unit else f"scaled to {usual:g} µT"
+        notes.append(f"the magnetometer typically measures {typical:.3g}: {reading}.")
+    heard = field.covers(imu.stamps, _LONGEST_HOLD)
+    for end in field.stamps[[0, -1]]:
+        heard |= np.abs(imu.stamps - end) < 0.1 * _LONGEST_HOLD * 1e9
+    if heard.mean() < 0.9:
+        notes.append(f"{field.name} is silent for {1 - heard.mean():.0%} of the IMU's time.")
+    return field.at(imu.stamps) * (size * heard[:, None]) if heard.any() else None
 
 
 def _attitude(wxyz: Stream, imu: Stream, recording: Recording) -> Rotation | None:

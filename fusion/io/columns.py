@@ -10,15 +10,16 @@ from fusion.io import units
 _IGNORED = r"bias|^b[wag](rs|$)|cov|std|sigma|var(iance)?$|error|offset|accuracy"
 _IGNORED += r"|highg|earth|world|target|angularacc"
 _VECTORS = {
-    "gravity": r"grav",
+    "gravity": r"^(?!.*(incl|with)).*grav",
     "gyro": r"gyr|angular(vel|rate|speed)|ang(vel|rate)|rot(ation)?(rate|vel)|omega"
-    r"|^(imu\d?)?(g|w|as|wrss|rate)$",
-    "accel": r"acc|specificforce|^(imu\d?)?(a|f|arss)$",
-    "magnetometer": r"mag|compass|^(imu\d?)?[mbh]$",
-    "position": r"pos(ition)?$|^(gt|true|truth)?(p|t|prsr|gt|true|truth)$",
+    r"|^(imu\d?)?(g|gy|w|as|wrss|rate)$",
+    "accel": r"acc|specificforce|^(imu\d?)?(a|ac|f|gf|gforce|arss)$",
+    "magnetometer": r"mag|compass|^(imu\d?)?m$",
+    "position": r"pos(ition)?$|^(gt|true|truth)?(p|t|prsr|gt|true|(ground)?truth|mocap|vicon)$",
 }
 _SECOND_CHOICE = r"uncal|raw|filt"
-_WITHOUT_GRAVITY = r"^(?!.*(imu|field)).*lin|user|free"  # in ROS, linear_acceleration includes it
+_WITHOUT_GRAVITY = r"^(?!.*(imu|field)).*lin|user|free|without"  # in ROS, linear_acceleration includes it
+_LAST_RESORT = 3
 _QUATERNION = r"quat|ori|attitude|rot|^(gt|true|truth)?q(rs)?$"
 _SCALARS = {
     "latitude": r"(gps|gnss|location|field)?lat(itude)?(deg)?",
@@ -60,6 +61,10 @@ class Group:
     rank: int = 0
 
     @property
+    def lacks_gravity(self) -> bool:
+        return self.rank == _LAST_RESORT
+
+    @property
     def label(self) -> str:
         return self.columns[0].label
 
@@ -74,7 +79,7 @@ class Group:
 
 
 def parse(index: int, label: str) -> Column:
-    """Take the unit from brackets, or from the end as in `gyro_x_rad_s`."""
+    """Take the unit from brackets, or from the end as in `gyro_x_rad_s` and `timeMs`."""
     bracket = re.search(r"[(\[{]([^()\[\]{}]*)[)\]}]", label)
     if bracket and not re.fullmatch(r"(?i)\d+|[wxyz]", bracket[1]):  # not an axis
         return Column(index, label, units.squashed(label.replace(bracket[0], "")), bracket[1])
@@ -82,7 +87,11 @@ def parse(index: int, label: str) -> Column:
     for count in (3, 2, 1):
         if len(words) > count and units.is_unit(unit := "".join(words[-count:])):
             return Column(index, label, units.squashed("".join(words[:-count])), unit)
-    return Column(index, label, units.squashed(label))
+    name = units.squashed(label)
+    for head in re.finditer(r"^t|time|stamp|[xyz]", name):
+        if units.is_unit(unit := name[head.end() :]) and (len(unit) > 1 or unit == "g"):
+            return Column(index, label, name[: head.end()], unit)
+    return Column(index, label, name)
 
 
 def renamed(labels: Sequence[str], names: Sequence[str] | Mapping[str, str] | None) -> list[Column]:
@@ -131,14 +140,17 @@ def counter_column(columns: list[Column]) -> Column | None:
 
 def groups(columns: list[Column], file_name: str) -> list[Group]:
     """Every sensor that the names show. Bare x, y and z take their meaning from the file's name."""
-    found, taken = [], set[Column]()
+    found, taken, file_name = [], set[Column](), units.squashed(file_name)
     for axes in ("wxyz", "xyz", "0123", "012", "123"):
         for stem, members in _sets([one for one in columns if one not in taken], axes):
             taken.update(members)
-            if group := _group(stem or units.squashed(file_name), members):
+            derived = re.match("grav|lin", file_name) and re.match("acc", stem)  # as phyphox heads them
+            stem = file_name + stem if derived or not stem else stem
+            # Motors and analog inputs are also m1, m2, m3 and a1, a2, a3.
+            if (axes.isalpha() or len(stem) > 1) and (group := _group(stem, members)):
                 found.append(group)
     for column in columns:
-        name = units.squashed(file_name) if column.name == "x" and column not in taken else column.name
+        name = file_name if column.name == "x" and column not in taken else column.name
         kind = next((kind for kind, pattern in _SCALARS.items() if re.fullmatch(pattern, name)), None)
         if kind or (kind := "barometer" * (units.named("pressure", column.unit) == "hPa")):
             found.append(Group(kind, (column,)))
@@ -177,5 +189,5 @@ def _group(stem: str, columns: tuple[Column, ...]) -> Group | None:
     if kind is None:
         return Group(told, columns, 2) if told else None
     if kind == "accel" and re.search(_WITHOUT_GRAVITY, stem):
-        return Group(kind, columns, 3)
+        return Group(kind, columns, _LAST_RESORT)
     return Group(kind, columns, int(re.search(_SECOND_CHOICE, stem) is not None))

@@ -15,10 +15,12 @@ from fusion.arrays import Array
 from fusion.io import columns, limits, stamps, tables, units, xsens
 from fusion.io.columns import Column, Group
 from fusion.io.options import ReadOptions
-from fusion.io.streams import Log, Stream
+from fusion.io.streams import TABLE, TABLES, Log, Stream
 from fusion.io.tables import Table, Times
 
 _GNSS = ("latitude", "longitude", "height", "horizontal", "vertical")
+# In the order in which they are chosen, since later choices depend on earlier ones.
+_KINDS = ("gyro", "accel", "gravity", "magnetometer", "barometer", "wheels", "position", "attitude", *_GNSS)
 _TRUTH_FILE = r"truth|^gt|gt$|mocap|vicon|optitrack"
 _CORE_MOTION = r"useracc|accelerometeracceleration"  # Apple's names for the negative of specific force
 _COLUMNS_HINT = (
@@ -29,14 +31,14 @@ _COLUMNS_HINT = (
 class Sheet:
     """A table, and the sensors that its columns show."""
 
-    def __init__(self, path: Path, options: ReadOptions, meaning: str | None = None) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         self.table, self.name = Table(path), path.name
         labels = self.table.names or [""] * self.table.width
         names = options.columns
         if names is None and not self.table.names and self.table.width == 4:
             names = ["t", "x", "y", "z"]
         self.columns = columns.renamed(labels, names)
-        found = columns.groups(self.columns, meaning or path.stem)
+        found = columns.groups(self.columns, path.stem)
         self.groups = [one for one in found if len(one.columns) == 1 or self._has_numbers(one)]
 
     def _has_numbers(self, group: Group) -> bool:
@@ -59,11 +61,7 @@ class Sheet:
         start = min(one.index for one in group.columns)
         own = [one for one in found if one.index == start - 1 > min(other.index for other in found) + 3]
 
-        def rising(column: Column) -> bool:
-            cells = self.table.first_cells(column.index)
-            return len(set(cells)) > len(cells) / 2
-
-        return tuple(sorted(own or found, key=lambda one: not rising(one))[:1])
+        return tuple(sorted(own or found, key=lambda one: not self.table.holds_times(one.index))[:1])
 
 
 class Choice(NamedTuple):
@@ -85,13 +83,9 @@ def tables_in(folder: Path) -> list[Path]:
 def read_file(path: Path, options: ReadOptions) -> Log:
     sheet = Sheet(path, options)
     if not sheet.table.names and not sheet.groups:
-        poses = " If it is a TUM trajectory, it has no IMU samples: give it to --truth." * (
-            sheet.table.width == 8
-        )
-        raise ValueError(
-            f"it has {sheet.table.width} columns and no header.{poses} Name them, {_COLUMNS_HINT}"
-        )
-    return read_sheets([sheet], options, Log("table"))
+        tum = " If it is a TUM trajectory, give it to --truth." if sheet.table.width == 8 else ""
+        raise ValueError(f"it has {sheet.table.width} columns and no header.{tum} Name them, {_COLUMNS_HINT}")
+    return read_sheets([sheet], options, Log(TABLE))
 
 
 def read_folder(paths: Iterable[Path], options: ReadOptions, log: Log) -> Log:
@@ -112,10 +106,21 @@ def read_sheets(sheets: list[Sheet], options: ReadOptions, log: Log, failures: S
         log.format, log.likely_gyro_unit = "Xsens export", xsens.likely_gyro_unit(gyro.sheet.table)
     if re.search(_CORE_MOTION, accel.group.columns[0].name) and _first_size(chosen.get("gravity", accel)) < 4:
         log.accel_sign = -1
+    elif "gravity" in chosen and "lin" not in units.squashed(str(accel)):  # which is Android's word
+        log.accel_sign = None
     found: dict[str, Stream] = {}
     for sheet in dict.fromkeys(choice.sheet for choice in chosen.values()):
         groups = {kind: choice.group for kind, choice in chosen.items() if choice.sheet is sheet}
-        found |= _read_sheet(sheet, groups, options, log)
+        if not groups.keys().isdisjoint(_KINDS[:3]):
+            found |= _read_sheet(sheet, groups, options, log, None)
+            continue
+        try:
+            if options.rate:
+                raise ValueError(f"--rate gives the IMU a clock that {sheet.name} does not share.")
+            known = found["gyro"].stamps[found["gyro"].stamps != stamps.NO_STAMP]
+            found |= _read_sheet(sheet, groups, options, log, float(np.ptp(known)) / 1e9)
+        except ValueError as error:
+            log.notes.append(f"{sheet.name} is left out: {error}")
     if "latitude" in found and "longitude" in found:
         found["gnss"] = _gnss(found)
     if "position" in found:
@@ -141,7 +146,7 @@ def _choose(sheets: list[Sheet], failures: Sequence[str], notes: list[str]) -> d
 
     def preference(offer: Choice) -> tuple[int, bool, bool]:
         apart = "gyro" in chosen and offer.sheet is not chosen["gyro"].sheet
-        return offer.group.rank, apart, offer.group.kind == "accel" and not 7 < _first_size(offer) < 13
+        return offer.group.rank, apart, offer.group.kind == "accel" and not _has_gravity(offer)
 
     def suits(offer: Choice) -> bool:
         if offer.group.kind == "position":  # not a trajectory that an earlier run left beside the log
@@ -151,22 +156,14 @@ def _choose(sheets: list[Sheet], failures: Sequence[str], notes: list[str]) -> d
         if offer.group.kind == "attitude":
             return offer.sheet is chosen.get("position", offer).sheet
         if offer.group.kind == "gravity":
-            return _first_size(chosen["accel"]) < 0.5 * _first_size(offer) or chosen["accel"].group.rank == 3
+            return (
+                _first_size(chosen["accel"]) < 0.5 * _first_size(offer) or chosen["accel"].group.lacks_gravity
+            )
         return offer.group.kind not in _GNSS[1:] or (
             "latitude" in chosen and offer.sheet is chosen["latitude"].sheet
         )
 
-    for kind in (
-        "gyro",
-        "accel",
-        "gravity",
-        "magnetometer",
-        "barometer",
-        "wheels",
-        "position",
-        "attitude",
-        *_GNSS,
-    ):
+    for kind in _KINDS:
         rivals = sorted((one for one in offers if one.group.kind == kind and suits(one)), key=preference)
         rivals = [one for one in rivals if preference(one) == preference(rivals[0])]
         if kind in ("gyro", "accel") and len(rivals) != 1:
@@ -199,12 +196,19 @@ def _inventory(sheets: list[Sheet]) -> str:
     return "; ".join(map(listed, sheets[:6])) + "." if sheets else "no table could be read."
 
 
+def _has_gravity(accel: Choice) -> bool:
+    return 7 < (size := _first_size(accel)) < 13 or 0.9 < size < 1.1
+
+
 def _first_size(choice: Choice) -> float:
     rows = choice.sheet.table.first_numbers([one.index for one in choice.group.columns])
     return float(np.median(np.linalg.norm(rows, axis=1))) if len(rows) else 0.0
 
 
-def _read_sheet(sheet: Sheet, groups: dict[str, Group], options: ReadOptions, log: Log) -> dict[str, Stream]:
+def _read_sheet(
+    sheet: Sheet, groups: dict[str, Group], options: ReadOptions, log: Log, imu_duration: float | None
+) -> dict[str, Stream]:
+    """`imu_duration` is None for a file of the IMU's own."""
     clocks = {kind: () if options.rate else sheet.time_of(group) for kind, group in groups.items()}
     counter = columns.counter_column(sheet.columns) if () in clocks.values() else None
     values, times = sheet.table.read(
@@ -217,7 +221,7 @@ def _read_sheet(sheet: Sheet, groups: dict[str, Group], options: ReadOptions, lo
         if len(clock) == 2:
             found[clock] = _seconds_and_nanoseconds(*(times[one.index] for one in clock))
         elif clock:
-            unit = _time_unit(sheet, clock[0], times[clock[0].index], options, log)
+            unit = _time_unit(clock[0], times[clock[0].index], options, log, imu_duration)
             found[clock] = stamps.in_ns(times[clock[0].index], unit)
         else:
             rows = len(next(iter(values.values())))
@@ -233,17 +237,20 @@ def _read_sheet(sheet: Sheet, groups: dict[str, Group], options: ReadOptions, lo
     }
 
 
-def _time_unit(sheet: Sheet, column: Column, times: Times, options: ReadOptions, log: Log) -> str | float:
-    unit = times.unit or options.time_unit or units.named("time", column.unit)
+def _time_unit(
+    column: Column, times: Times, options: ReadOptions, log: Log, imu_duration: float | None
+) -> str | float:
+    given, usual = options.time_unit if imu_duration is None else None, log.info.get("time_unit")
+    unit = times.unit or given or units.named("time", column.unit)
     if not unit and column.name == xsens.CLOCK:
         unit = xsens.tick(times)
     if not unit:
-        # The gyro's file comes first. A slow sensor's rate says nothing of its unit, so it takes the gyro's.
-        unit = stamps.date_unit(times) or log.info.get("time_unit") or stamps.infer_unit(times)
-        if unit != log.info.get("time_unit", "s"):
-            log.notes.append(
-                f"{column.label or 'time'} has no unit: read as {unit}, by its size and its steps."
-            )
+        if imu_duration is not None:
+            unit = stamps.unit_beside(times, imu_duration, usual or "s")
+        else:
+            unit = stamps.date_unit(times) or (log.format not in TABLES and usual) or stamps.infer_unit(times)
+        if unit != (usual or "s"):
+            log.notes.append(f"{column.label} has no unit: read as {unit}, by its size and its steps.")
     log.info.setdefault("time_unit", str(unit))
     return unit
 

@@ -25,7 +25,7 @@ def read_sequence(root: Path, options: ReadOptions) -> Log:
     for folder, name in _TRUTH.items():
         if (truth := root / folder / "data.csv").is_file():
             log.format = f"{name} sequence"
-            log.streams["truth"] = poses.read_poses(truth, log.notes, "ns")
+            log.streams["truth"] = poses.read_poses(truth, log.notes, usual="ns")
     settings = root / "imu0" / "sensor.yaml"
     if settings.is_file() and "VI-Sensor" in read_small_text(settings):
         log.info["platform"] = "multirotor"

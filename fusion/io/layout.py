@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 
 from fusion.io.units import is_unit
@@ -27,8 +28,14 @@ class Layout:
     title: list[str]
     rows: list[list[str]]
 
+    @cached_property
+    def columns(self) -> int:
+        """Without any empty ones at the end, which `width`, the cells in a usual row, includes."""
+        return len(self.names) if self.names else max(map(filled, self.rows))
+
 
 def split(line: str, separator: str) -> list[str]:
+    line = line.replace("\0", "¦")  # parsers take it for the end of the text
     if separator == " ":
         return re.findall(r"\S+(?:\s+[(\[][^)\]]*[)\]])?", line)  # a unit stays with its name
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]

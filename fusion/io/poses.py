@@ -17,10 +17,10 @@ _WITHOUT_HEADER = {8: "t x y z qx qy qz qw", 4: "t x y z", 3: "t x y"}
 _COVARIANCE = "cov_xx cov_xy cov_xz cov_yy cov_yz cov_zz"
 
 
-def read_poses(path: Path, notes: list[str], time_unit: str | float = "s") -> Stream:
+def read_poses(path: Path, notes: list[str], duration: float = 0.0, usual: str = "s") -> Stream:
     """Columns x, y, z; then w, x, y, z; then velocity and covariance; as far as the file has them.
 
-    `time_unit` holds unless the header names another, or the stamps are dates in another.
+    `duration` and the `usual` unit are the IMU's, and help where the file does not name its unit.
     """
     table = Table(path)
     for labels in (table.names or [], _WITHOUT_HEADER.get(table.width, "").split()):
@@ -48,7 +48,7 @@ def read_poses(path: Path, notes: list[str], time_unit: str | float = "s") -> St
     rows = np.column_stack([values[one.index] for one in wanted] + [0 * values[wanted[0].index]] * flat)
     rows[:, :3] *= scale
     t = times[clock[0].index]
-    unit = t.unit or units.named("time", clock[0].unit) or stamps.date_unit(t) or time_unit
+    unit = t.unit or units.named("time", clock[0].unit) or stamps.unit_beside(t, duration, usual)
     return Stream(path.name, stamps.in_ns(t, unit), rows)
 
 

@@ -26,7 +26,7 @@ from fusion.io.assembly import assemble, with_truth
 from fusion.io.files import blaming, warn_of
 from fusion.io.options import ReadOptions
 from fusion.io.sensors import sensor_of
-from fusion.io.streams import Log
+from fusion.io.streams import FOLDER, Log
 from fusion.measurements.wheels import WheelSpeed
 from fusion.recording import Recording
 
@@ -50,10 +50,9 @@ def read_quietly(path: Path, options: ReadOptions) -> Recording:
     if options.truth is not None:
         notes = list(recording.notes)
         with blaming(Path(options.truth)):
-            unit = (
-                "s" if Path(options.truth).suffix.lower() != ".csv" else recording.info.get("time_unit", "s")
-            )
-            recording = with_truth(recording, poses.read_poses(Path(options.truth), notes, unit), notes)
+            usual = recording.info.get("time_unit", "s")
+            truth = poses.read_poses(Path(options.truth), notes, recording.duration, usual)
+            recording = with_truth(recording, truth, notes)
         recording = replace(recording, notes=tuple(notes))
     return recording
 
@@ -112,7 +111,7 @@ def _read_log(path: Path, options: ReadOptions) -> Log:
                 "the folder is not one log: it has no tables, no bag's metadata.yaml, no mav0/imu0/data.csv, "
                 "and no RoNIN data.hdf5 with info.json. If it holds several logs, name them: FOLDER/*"
             )
-        return csv_logs.read_folder(files, options, Log("folder of tables"))
+        return csv_logs.read_folder(files, options, Log(FOLDER))
     if path.suffix.lower() in ulog.SUFFIXES:
         return ulog.read_log(path)
     if path.suffix.lower() in (*tables.SUFFIXES, ""):

@@ -102,6 +102,7 @@ class Bag:
         store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
         store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "fusion/msg/Frames"))
         self._readers, self._decode = readers, store.deserialize_ros1 if ros1 else store.deserialize_cdr
+        self.ros1 = ros1
         self.types: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
         for connection in (one for reader in readers for one in reader.connections if one.msgcount):

@@ -46,8 +46,8 @@ def _parts(path: Path) -> list[Path]:
 
 
 def read_bag(path: Path, options: ReadOptions) -> Log:
-    log = Log("ROS 1 bag" if path.suffix.lower() == ".bag" else "ROS 2 bag", info={"time_unit": "ns"})
     with ros_messages.opened(_parts(path)) as bag:
+        log = Log(f"ROS {1 if bag.ros1 else 2} bag", info={"time_unit": "ns"})
         named = _named(bag, options)
         wanted = {role: named.get(role) or _candidates(bag, role) for role in _ROLES}
         topics = bag.read({name for names in wanted.values() for name in names}, log.notes)
@@ -73,7 +73,9 @@ def read_bag(path: Path, options: ReadOptions) -> Log:
         if rivals and role not in options.without:
             chosen[role] = _only(bag, role, rivals)
     _add_streams(chosen, frames, options, log)
-    log.info["topics"] = " ".join(f"{role}={topic.name}" for role, topic in chosen.items())
+    log.info["topics"] = " ".join(
+        dict.fromkeys(f"{role if role in _ROLES else 'imu'}={one.name}" for role, one in chosen.items())
+    )
     used = {topic.name for topic in (*chosen.values(), *found["wheels"])}
     if spare := [name for name, kind in bag.types.items() if kind in _POSES and name not in used]:
         log.notes.append(

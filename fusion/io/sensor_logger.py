@@ -42,8 +42,7 @@ def read_export(paths: list[Path], options: ReadOptions) -> Log:
             log.notes.append(f"{error} It is left out.")
     csv_logs.read_sheets(sheets, options, log)
     log.streams["gyro"] = replace(log.streams["gyro"], unit="rad/s")
-    if options.accel_sign is None and names[1] != ["accelerometer"]:
-        log.accel_sign = _sign(files, options)
+    log.accel_sign = _sign(files, options)
     return log
 
 
@@ -52,7 +51,7 @@ def _opening(path: Path) -> list[str]:
         return [line for line in file.read(4096).splitlines() if line.strip(",;\t ")]
 
 
-def _sign(files: dict[str, Path], options: ReadOptions) -> int:
+def _sign(files: dict[str, Path], options: ReadOptions) -> int | None:
     """An iPhone reports the negative of specific force, unless the app was set to standardise."""
     if "accelerometeruncalibrated" in files:
         sheet = Sheet(files["accelerometeruncalibrated"], options)
@@ -61,12 +60,7 @@ def _sign(files: dict[str, Path], options: ReadOptions) -> int:
     settings = _settings(files["metadata"]) if "metadata" in files else {}
     if settings.get("platform") == "ios":
         return 1 if settings.get("standardisation") == "true" else -1
-    if settings.get("platform") == "android" or "totalacceleration" in files:
-        return 1
-    raise ValueError(
-        "without Metadata.csv, the sign of the acceleration is unknown. Add that file, or give "
-        "--accel-sign -1 for an iPhone, or 1 for Android or with 'Standardise Units & Frames' on."
-    )
+    return 1 if settings.get("platform") == "android" or "totalacceleration" in files else None
 
 
 def _settings(path: Path) -> dict[str, str]:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from fusion.arrays import Array
 from fusion.io import units
 from fusion.io.tables import Times
-from fusion.recording import Recording
+from fusion.recording import Recording, typical_step
 from fusion.trajectory import Trajectory
 
 Stamps = NDArray[np.int64]
@@ -25,14 +25,6 @@ def of(series: Recording | Trajectory) -> Stamps:
 def origin_for(stamps: Stamps) -> int:
     """Zero while float seconds keep the nanoseconds, so that `t` is the file's own."""
     return int(stamps[0]) if abs(stamps[0]) > 10**15 else 0
-
-
-def typical_step(t: Array) -> float:
-    """The mean step, gaps aside. The median would be fooled by loggers that stamp samples in bursts."""
-    steps = np.diff(np.sort(t[np.isfinite(t)][:100_000]))
-    if not steps.any():
-        return 0.0
-    return float(steps[steps <= 3 * np.quantile(steps[steps > 0], 0.9, method="lower")].mean())
 
 
 def is_date(ns: float) -> bool:
@@ -68,6 +60,16 @@ def infer_unit(times: Times) -> str:
         f"the time column rises by {step:.4g} a row, which is {likely or 'no likely rate'}, "
         "and the file does not name its unit. Give --time-unit."
     )
+
+
+def unit_beside(times: Times, duration: float, usual: str | float) -> str | float:
+    """For a slow sensor: a unit in which it lasts about the IMU's `duration`. The IMU's is `usual`."""
+    known = times.offsets[np.isfinite(times.offsets)]
+    span = np.ptp(np.quantile(known, [0.02, 0.98])) / 1e9 if len(known) else 0.0
+    fitting = (
+        one for one in (usual, *_UNITS) if duration / 200 < span * units.size("time", one) < 5 * duration
+    )
+    return date_unit(times) or next(fitting, usual)
 
 
 def in_ns(times: Times, unit: str | float) -> Stamps:

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fusion.arrays import Array
-from fusion.io.stamps import NO_STAMP, Stamps, typical_step
+from fusion.io.stamps import NO_STAMP, Stamps
 from fusion.mounting import Mounting
+from fusion.recording import typical_step
 
+TABLES = TABLE, FOLDER = "table", "folder of tables"  # the formats that fix no convention
 _SECOND = 10**9
 _LARGEST_VALUE = 1e12  # beyond any reading in any unit
 _LONG_RUN = 20  # rows in rising order, which a shuffle does not leave by chance
@@ -67,7 +69,7 @@ class Log:
     streams: dict[str, Stream] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     info: dict[str, str] = field(default_factory=dict)
-    accel_sign: int = 1
+    accel_sign: int | None = 1  # None where it could well be either
     likely_gyro_unit: str | None = None
     mounting: Mounting | None = None
 

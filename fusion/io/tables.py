@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,14 +16,13 @@ import numpy as np
 
 from fusion.arrays import Array
 from fusion.io import limits
-from fusion.io.layout import filled, find_layout, is_missing, is_number, split
+from fusion.io.layout import find_layout, is_missing, is_number
+from fusion.io.rows import Damage, opening_lines, regular_blocks
 
 if TYPE_CHECKING:
     import pandas
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log", ".tum")
-_OPENING_LINES = 300
-_BLOCK_BYTES = 2**23
 _MOST_DAMAGE = 0.02  # share of the rows; more is a layout that was misunderstood
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?[T ]\d\d?:\d\d")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d([.,]\d+)?$")
@@ -46,23 +45,26 @@ class Table:
     def __init__(self, path: Path) -> None:
         self.path = path
         limits.require_at_most(f"bytes in {path.name}", path.stat().st_size, limits.FILE_BYTES)
-        opening = next(self._blocks(2**20)).splitlines()[:_OPENING_LINES]
-        if not any(opening):
-            raise ValueError(f"{path.name} is empty.")
-        if b"\0" in opening[0]:
-            raise ValueError(f"{path.name} is not UTF-8 text. If it is a table, save it as CSV UTF-8.")
-        self._require_short_line(max(map(len, opening)))
+        lines = opening_lines(path)
         try:
-            self.layout = find_layout([line.decode("utf-8", "replace") for line in opening])
-        except (ValueError, csv.Error) as error:
+            self.layout = find_layout(lines)
+        except ValueError as error:
             raise ValueError(f"{path.name} is not a table: {error}") from None
-        self.names = self.layout.names
+        self.names, self.width = self.layout.names, self.layout.columns
         self._decimal = "." if self.layout.separator == "," else self.layout.decimal  # once quotes are off
-        self.width = len(self.names) if self.names else max(map(filled, self.layout.rows))
 
     def first_cells(self, column: int) -> list[str]:
         cells = (row[column] for row in self.layout.rows if column < len(row))
         return [cell.replace(self.layout.decimal, ".") for cell in cells if not is_missing(cell)]
+
+    def holds_times(self, column: int) -> bool:
+        """Whether most cells are new and most steps go one way, unlike a date alone or a temperature."""
+        cells = self.first_cells(column)
+        stamps = [(0.0, cell) for cell in cells if _DATE.match(cell) or _TIME_OF_DAY.match(cell)]
+        stamps = stamps or [(float(cell), "") for cell in cells if is_number(cell) and "," not in cell]
+        rises = sum(later > earlier for earlier, later in pairwise(stamps))
+        falls = sum(later < earlier for earlier, later in pairwise(stamps))
+        return abs(rises - falls) > len(cells) / 2
 
     def first_numbers(self, columns: Sequence[int]) -> Array:
         rows = [[row[i] for i in columns] for row in self.layout.rows if max(columns) < len(row)]
@@ -73,31 +75,27 @@ class Table:
         self, columns: Sequence[int], time_columns: Sequence[int], notes: list[str]
     ) -> tuple[dict[int, Array], dict[int, Times]]:
         """Each column, with NaN where a cell is empty or unreadable, and in every cell of a torn row."""
-        import pandas
-
-        self._rows, self._torn, self._example = 0, 0, ""
-        self._unreadable: set[int] = set()
+        damage, count = Damage(), 0
         clocks = {column: self._clock(column) for column in time_columns}
         parts: dict[int, list[Array]] = {column: [] for column in {*columns, *time_columns}}
-        for rows in self._whole_rows():
-            block = pandas.read_csv(
-                io.BytesIO(rows),
-                sep=r"\s+" if self.layout.separator == " " else self.layout.separator,
-                decimal=self._decimal,
-                header=None,
-                usecols=list(parts),
-                dtype=dict.fromkeys(time_columns, object),
-                quoting=csv.QUOTE_NONE,
-                skipinitialspace=True,
-                encoding_errors="replace",
-                low_memory=False,
-            )
+        # Floats would round these stamps. Whole numbers are exact, until a block has an empty cell.
+        exact = [column for column, clock in clocks.items() if clock.origin or clock.unit]
+        as_text = [column for column in exact if not all(map(str.isdigit, self.first_cells(column)))]
+        for rows in regular_blocks(self.path, self.layout, damage):
+            block = self._parsed(rows, list(parts), as_text)
+            if any(block[column].dtype.kind in "fu" for column in exact):
+                block = self._parsed(rows, list(parts), exact)
             for column, found in parts.items():
                 cells = block[column]
-                found.append(self._times(cells, clocks[column]) if column in clocks else self._numbers(cells))
-            self._rows += len(block)
-            limits.require_at_most(f"rows in {self.path.name}", self._rows, limits.SAMPLES)
-        self._report(notes)
+                found.append(self._times(cells, clocks[column]) if column in exact else self._numbers(cells))
+                self._note_unreadable(cells, found[-1], count, damage)
+            count += len(block)
+            limits.require_at_most(f"rows in {self.path.name}", count, limits.SAMPLES)
+        damaged = damage.torn + len(damage.unreadable)
+        summary = f"{self.path.name}: {damaged} of {count} rows are damaged; {damage.example}."
+        if damaged > max(3, _MOST_DAMAGE * count) or not count:
+            raise ValueError(f"{summary} Save it as plain numbers, without grouping marks or units in cells.")
+        notes += [summary] * bool(damaged)
         values = {column: np.concatenate(parts.pop(column)) for column in list(parts)}
         return values, {column: clock._replace(offsets=values[column]) for column, clock in clocks.items()}
 
@@ -105,93 +103,29 @@ class Table:
         values, _ = self.read(columns, [], notes)
         return np.column_stack([values[column] for column in columns])
 
-    def _blocks(self, size: int) -> Iterator[bytes]:
-        """The file in pieces that end where a line does."""
-        with self.path.open("rb") as file:
-            block = file.read(size).removeprefix(codecs.BOM_UTF8)
-            while following := file.read(size):
-                end = (block.rfind(b"\n") + 1) or (block.rfind(b"\r") + 1)
-                self._require_short_line(len(block) - end)
-                yield block[:end]
-                block = block[end:] + following
-            yield block
+    def _parsed(self, rows: bytes, columns: list[int], as_text: list[int]) -> pandas.DataFrame:
+        import pandas
 
-    def _require_short_line(self, length: int) -> None:
-        limits.require_at_most(
-            f"bytes in a line of {self.path.name}", length, limits.LINE_BYTES, "Is it text?"
+        return pandas.read_csv(
+            io.BytesIO(rows),
+            sep=r"\s+" if self.layout.separator == " " else self.layout.separator,
+            decimal=self._decimal,
+            header=None,
+            usecols=columns,
+            dtype=dict.fromkeys(as_text, object),
+            quoting=csv.QUOTE_NONE,
+            skipinitialspace=True,
+            encoding_errors="replace",
+            low_memory=False,
         )
-
-    def _whole_rows(self) -> Iterator[bytes]:
-        """Lines of the table's width and without quotes, so that no cell can slip into another's place."""
-        mark, width = self.layout.separator.encode(), max(self.width, self.layout.width)
-        others = bytes(set(range(256)) - set(mark + b'\r\n"\0'))
-        above = self.layout.first_line
-        for block in self._blocks(_BLOCK_BYTES):
-            ending = b"\r\n" if block.endswith(b"\r\n") else b"\n"
-            bare_row, skeleton = mark * (width - 1) + ending, block.translate(None, others)
-            regular = block.endswith(b"\n") and skeleton == bare_row * (len(skeleton) // len(bare_row))
-            if regular and not above and mark != b" " and bare_row not in block:
-                yield block
-                continue
-            lines, above = block.splitlines()[above:], 0
-            self._require_short_line(max(map(len, lines), default=0))
-            if lines and not block.endswith((b"\n", b"\r")):
-                lines[-1] = self._without_cut_cell(lines[-1])
-            widths = (
-                map(len, map(bytes.split, lines)) if mark == b" " else (one.count(mark) + 1 for one in lines)
-            )
-            rows = (
-                line
-                if found == width and b'"' not in line and b"\0" not in line
-                else self._mended(line.decode("utf-8", "replace"), width).encode()
-                for line, found in zip(lines, widths, strict=True)
-            )
-            if kept := [row for row in rows if row.strip(mark + b" ")]:
-                yield b"\n".join(kept)
-
-    def _mended(self, line: str, width: int) -> str:
-        separator = self.layout.separator
-        if not re.search(r"\w", line) or line.lstrip().startswith(("# ", "//", "%")):
-            return ""
-        cells = split(line.replace("\0", "¦"), separator)
-        fits = len(cells) in (width, self.layout.width) or filled(cells) == self.width
-        if not fits and not (len(cells) > width and filled(cells) <= self.width):
-            self._torn += 1
-            self._example = self._example or f"the row {line[:60]!r} has {len(cells)} cells of {self.width}"
-            cells = ["nan"] * width
-        if separator == self.layout.decimal:  # its numbers were in quotes
-            cells = [cell.replace(",", ".") if is_number(cell) else cell for cell in cells]
-        cells = [cell.replace(separator, "¦") for cell in cells]
-        return separator.join((cells + ["nan"] * width)[:width])
-
-    def _without_cut_cell(self, line: bytes) -> bytes:
-        """A last line with no ending may stop in mid-number. It has, if that number is unlike those above."""
-        separator = self.layout.separator
-        with self.path.open("rb") as file:
-            file.seek(max(self.path.stat().st_size - 2**14, 0))
-            above = [split(one, separator) for one in file.read().decode("utf-8", "replace").splitlines()]
-        cells = above.pop()
-        others = [row[-1] for row in above[1:] if len(row) == len(cells) > 0 and is_number(row[-1])]
-        if not others or not is_number(cells[-1]):
-            return line
-        *digits, last_digits = (len(re.sub(r"^[-+]?\d*", "", cell)) for cell in [*others, cells[-1]])
-        *values, last = (float(cell.replace(",", ".")) for cell in [*others, cells[-1]])
-        spread = max(values) - min(values)
-        if last_digits >= min(digits) and min(values) - spread <= last <= max(values) + spread:
-            return line
-        self._torn += 1
-        self._example = self._example or f"the last line looks cut off, at {cells[-1]!r}"
-        return b"nan".join(line.rsplit(cells[-1].encode(), 1))
 
     def _numbers(self, cells: pandas.Series) -> Array:
         import pandas
 
-        if cells.dtype.kind in "iuf":
-            return np.asarray(cells, np.float64)
-        text = self._plain(cells)
-        values = np.asarray(pandas.to_numeric(text, errors="coerce"), np.float64)
-        self._note_unreadable(cells, values)
-        return values
+        numbers = (
+            cells if cells.dtype.kind in "iuf" else pandas.to_numeric(self._plain(cells), errors="coerce")
+        )
+        return np.asarray(numbers, np.float64)
 
     def _plain(self, cells: pandas.Series) -> pandas.Series:
         """Numbers as Python spells them. Where the other mark could group thousands, the cell stays text."""
@@ -218,9 +152,10 @@ class Table:
 
     def _times(self, cells: pandas.Series, clock: Times) -> Array:
         if clock.unit:
-            offsets = (_dates_in_ns(self._plain(cells)) - clock.origin).to_numpy(np.float64, na_value=np.nan)
-            self._note_unreadable(cells, offsets)
-            return np.asarray(offsets)
+            offsets = _dates_in_ns(self._plain(cells)) - clock.origin
+            return np.asarray(offsets.to_numpy(np.float64, na_value=np.nan))
+        if cells.dtype.kind == "i":
+            return np.asarray(cells.to_numpy() - clock.origin, np.float64)
         with suppress(ValueError, OverflowError):  # some cell is not a plain number
             if self._decimal == "." and not cells.hasnans:
                 return _plain_offsets(cells.to_numpy(object), clock.origin)
@@ -230,29 +165,17 @@ class Table:
         exact[known] = [float(Decimal(cell) - clock.origin) for cell in self._plain(cells)[known]]
         return exact
 
-    def _note_unreadable(self, cells: pandas.Series, values: Array) -> None:
-        for row, cell in cells[np.isnan(values)].dropna().items():
+    def _note_unreadable(self, cells: pandas.Series, values: Array, first_row: int, damage: Damage) -> None:
+        for row, cell in () if cells.dtype.kind in "iuf" else cells[np.isnan(values)].dropna().items():
             if not is_missing(str(cell)):
                 name = self.names[cells.name] if self.names else cells.name + 1
-                self._unreadable.add(self._rows + row)
-                where = f"data row {self._rows + row + 1}, column {name}"
-                self._example = self._example or f"{where} holds {cell!s:.40} for a number"
-
-    def _report(self, notes: list[str]) -> None:
-        damaged = self._torn + len(self._unreadable)
-        summary = f"{self.path.name}: {damaged} of {self._rows} rows are damaged; {self._example}."
-        if damaged > max(3, _MOST_DAMAGE * self._rows) or not self._rows:
-            raise ValueError(f"{summary} Save it as plain numbers, without grouping marks or units in cells.")
-        if damaged:
-            notes.append(summary)
+                damage.unreadable.add(first_row + row)
+                where = f"data row {first_row + row + 1}, column {name}"
+                damage.example = damage.example or f"{where} holds {cell!s:.40} for a number"
 
 
 def _plain_offsets(text: np.ndarray, origin: int) -> Array:
     """The same as going through `Decimal`, for the common spellings, and several times as fast."""
-    if not origin:
-        return np.asarray(text, np.float64)
-    if text[0].isdigit():
-        return np.asarray(text.astype(np.int64) - origin, np.float64)
     values = np.asarray(text, np.float64)
     fractions = np.array([float("0." + cell.partition(".")[2]) for cell in text])
     if not ((fractions < 1) & (values > 1) & (values < 2**52)).all():

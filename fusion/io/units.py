@@ -17,6 +17,7 @@ _UNITS: dict[str, dict[str, tuple[float, str]]] = {
         "rad/s": (1.0, "rad rads1 radsec radps radpers radianss radianspersecond rs"),
         "deg/s": (math.pi / 180, "deg degs1 degsec dps degps degpers degreess degreessec degreespersecond"),
         "mdeg/s": (math.pi / 180e3, "mdps"),
+        "deg/h": (math.pi / 180 / 3600, "deghr dph"),
         "mrad/s": (1e-3, ""),
         "rpm": (math.pi / 30, ""),
     },

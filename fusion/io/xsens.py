@@ -1,8 +1,8 @@
 """What Xsens' exports leave unsaid. MT Manager writes rad/s, and a DOT deg/s under the same names."""
 
-from fusion.io.stamps import typical_step
 from fusion.io.tables import Table, Times
 from fusion.io.units import squashed
+from fusion.recording import typical_step
 
 CLOCK = "sampletimefine"
 

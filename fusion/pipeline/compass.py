@@ -20,7 +20,13 @@ def compass_fault(recording: Recording) -> str | None:
         return None
     field = interval_means(t, recording.mag[rows], edges)
     rate = interval_means(t, recording.gyro[rows], edges[:-1] + _STEP / 2)
-    turning = np.linalg.norm(rate, axis=1) > _TURNING
+    silent = (
+        interval_means(t, 1.0 - np.sign(np.linalg.norm(recording.mag[rows], axis=1, keepdims=True)), edges)[
+            :, 0
+        ]
+        > 1e-6
+    )
+    turning = (np.linalg.norm(rate, axis=1) > _TURNING) & ~silent[1:] & ~silent[:-1]
     if turning.sum() < 10:
         return None
     rate, change, middle = (
