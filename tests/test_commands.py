@@ -186,6 +186,23 @@ def test_the_main_job_needs_neither_torch_nor_matplotlib_nor_our_sim(walk):
     assert not {"torch", "matplotlib", "pandas", "onnx"} & set(loaded)
 
 
+def test_run_needs_no_home_and_says_when_it_compiles(walk):
+    walk.between(0, 3).save("walk.h5")
+    Path("sim.py").write_text("raise SystemExit('a stray sim.py was imported')")
+    Path("home").touch()
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("XDG", "MPL"))}
+    env |= {"HOME": str(Path("home").absolute()), "PYTHONPATH": str(ROOT)}
+    # One small function stands for the kernels, which take half a minute.
+    job = """
+import sys, numba, fusion.cli
+run = fusion.cli.run.main
+fusion.cli.run.main = lambda args: (numba.njit(lambda: 0)(), run(args))
+sys.stderr = sys.stdout
+sys.exit(fusion.cli.main(["run", "walk.h5"]))"""
+    assert python("-c", job, env=env).count("fusion: compiling") == 1
+    assert Path("results/walk/diagnostics.png").exists()
+
+
 def test_works_where_no_cache_folder_is_writable(tmp_path):
     """Files stand where the cache folders would go, which stops even root."""
     shutil.copytree(ROOT / "fusion", "fusion", ignore=shutil.ignore_patterns("__pycache__"))

@@ -1,6 +1,7 @@
 """Whatever happens to a file's bytes, reading it ends in a recording or in a clear refusal."""
 
 import shutil
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ class Sample:
 @pytest.fixture(scope="module", params=NAMES)
 def sample(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sample")
-    path = Path(FORMATS[request.param](folder, sim.walk(2, rate=50)))
+    path = Path(FORMATS[request.param](folder, sim.walk(11 if request.param == "oxiod" else 2, rate=50)))
     if path.suffix == ".zip":
         shutil.rmtree(path.with_suffix(""))
     files = sorted(one for one in folder.rglob("*") if one.is_file() and one.stat().st_size)
@@ -71,3 +72,13 @@ def test_junk_in_a_file_never_crashes_a_reader(sample, pick, share, junk, lost):
 
     found = read_damaged(sample, pick, damage)
     assert found is None or np.isfinite([found.gyro, found.accel]).all()
+
+
+def test_a_ulog_on_which_its_parser_would_go_round_for_ever(tmp_path):
+    """A header that claims more than the file holds sends pyulog back to before itself."""
+    path = FORMATS["ulog"](tmp_path, sim.walk(2, rate=50))
+    raw = path.read_bytes()
+    definitions = raw[: 19 + int.from_bytes(raw[16:18], "little")]
+    path.write_bytes(definitions + struct.pack("<HB", len(definitions) - 15, 0))
+    with pytest.raises(ValueError, match="sensor_combined"):
+        read(path)

@@ -213,6 +213,7 @@ def test_a_table_as_people_save_it_gives_the_clean_result(path, stroll, rows, re
         (lambda r: [*r[:9], HEADER, *r[9:]], [], "data row 10, column"),
         (lambda r: [*r[:9], "0.08" + r[9][4:], *r[10:]], [9], "1 repeating a stamp"),
         (lambda r: [*r[:9], "9000.09" + r[9][4:], *r[10:]], [9], "1 with a stray stamp"),
+        (lambda r: [*r[:9], "0.09,0,0,0,0,0,98100", *r[10:]], [9], "1 samples beyond any"),
         (lambda r: ["0.00,0,0,0,0,0,0", *r[1:]], [0], "1 empty"),
         (lambda r: r[:100] + r[150:], range(100, 150), "1 gap, not filled; the longest is 0.51 s"),
     ],

@@ -25,7 +25,14 @@ def unpacked(path: Path, suffixes: Collection[str]) -> Iterator[Path]:
                 size = sum(one.file_size for one in members)
                 limits.require_at_most("bytes once unpacked", size, most, "If it is a log, unpack it first.")
                 archive.extractall(root, members)
-        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
+        except (
+            zipfile.BadZipFile,
+            UnicodeError,
+            zlib.error,
+            lzma.LZMAError,
+            EOFError,
+            RuntimeError,
+        ) as error:
             raise ValueError(f"the archive is damaged, cut off or encrypted ({error}).") from None
         if not members:
             raise ValueError("the archive holds no table, bag or recording.")

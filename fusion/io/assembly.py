@@ -12,6 +12,7 @@ from fusion.io.streams import TABLES, Log, Stream, gap_length, tidied
 from fusion.recording import Recording, typical_step
 
 _RATES = (1.0, 25_000.0)  # Hz
+_MOST_RATE, _MOST_FORCE = 400.0, 5000.0  # rad/s, m/s²
 _WORST_TILT = np.radians(25)
 _LONGEST_HOLD = 1.0  # s that a magnetometer may be silent
 _EARTH_FIELD = (10.0, 50.0, 1000.0)  # µT: the least, the usual, and the most with an offset from iron
@@ -29,9 +30,12 @@ def assemble(log: Log, options: ReadOptions) -> Recording:
     gyro_unit = options.gyro_unit or physics.gyro_unit(
         t, gyro, accel, streams["gyro"].unit, log.likely_gyro_unit, notes
     )
+    gyro = gyro * units.size("gyro", gyro_unit)
+    if not (possible := _possible(gyro, accel, notes)).all():
+        imu, t, gyro, accel = imu[possible], t[possible], gyro[possible], accel[possible]
     recording = Recording(
         t,
-        gyro * units.size("gyro", gyro_unit),
+        gyro,
         accel,
         mag=_magnetometer(streams["magnetometer"], imu, notes) if "magnetometer" in streams else None,
         origin_ns=origin_ns,
@@ -47,6 +51,16 @@ def assemble(log: Log, options: ReadOptions) -> Recording:
         except ValueError as error:
             notes.append(f"{error} It is left out.")
     return recording
+
+
+def _possible(gyro: Array, accel: Array, notes: list[str]) -> np.ndarray:
+    """Binary logs have no checksums, so damage can pass for a number. Many such would be a wrong unit."""
+    rates, forces = (np.einsum("ij,ij->i", one, one) for one in (gyro, accel))
+    wild = (rates > _MOST_RATE**2) | (forces > _MOST_FORCE**2)
+    if not 0 < wild.mean() < 0.02:
+        return np.ones(len(wild), bool)
+    notes.append(f"the IMU has {wild.sum()} samples beyond any sensor's range, left out.")
+    return np.asarray(~wild)
 
 
 def _accel_sign(log: Log, accel: Array) -> int:

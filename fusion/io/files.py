@@ -27,7 +27,7 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except PermissionError:
         raise
-    except (ValueError, OSError) as error:  # h5py reports a damaged file as an OSError
+    except (ValueError, OSError) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
 
 

@@ -42,8 +42,12 @@ def opened(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r") as file:
             yield file
-    except (KeyError, RuntimeError, TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"it is damaged, or not laid out as expected ({error}).") from error
+    except PermissionError:
+        raise
+    except (OSError, KeyError, RuntimeError, TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(
+            f"{path.name} is damaged, or is not the HDF5 file that was expected ({error})."
+        ) from error
 
 
 def _origin_ns(file: h5py.File) -> int:

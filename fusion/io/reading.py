@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fusion.io import (
     archives,
     csv_logs,
@@ -40,6 +42,7 @@ def read(path: str | PathLike[str], **options: Any) -> Recording:
     return recording
 
 
+@np.errstate(over="ignore", invalid="ignore")  # damage leaves huge numbers and NaN, which are then left out
 def read_quietly(path: Path, options: ReadOptions) -> Recording:
     with blaming(path):
         if path.suffix.lower() == ".zip" and path.is_file():

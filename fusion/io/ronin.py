@@ -32,7 +32,10 @@ def read_sequence(folder: Path, best_attitude: bool = False) -> Recording:
     truth's attitude is the device's own, turned to the heading that the two shared in the first row.
     `best_attitude` is RoNIN's rule for training data: it picks the attitude by its error at the end.
     """
-    info = json.loads(read_small_text(folder / "info.json"))
+    try:
+        info = json.loads(read_small_text(folder / "info.json"))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"info.json is not valid JSON ({error}).") from None
     if not isinstance(info, dict):
         raise ValueError(f"info.json holds a {type(info).__name__}; expected named settings.")
     info = {name: value for name, value in info.items() if value is not None}

@@ -121,7 +121,7 @@ class Bag:
         for connection, received, raw in self._messages(names):
             try:
                 message = self._decode(raw, connection.msgtype)
-            except SerdeError:
+            except (SerdeError, UnicodeError):
                 damaged[connection.topic] += 1
             else:
                 topics[connection.topic].add(self.types[connection.topic], message, received)
@@ -154,8 +154,8 @@ def opened(paths: list[Path]) -> Iterator[Bag]:
             yield Bag(
                 [stack.enter_context((rosbag1 if ros1 else rosbag2).Reader(one)) for one in paths], ros1
             )
-    except (ValueError, PermissionError):
-        raise
     except Exception as error:  # each storage and compression library has its own kinds
+        if type(error) in (ValueError, PermissionError):
+            raise
         fix = "rosbag reindex" if ros1 else "ros2 bag reindex, or mcap recover"
         raise ValueError(f"the bag is damaged or was not closed ({error}). Try {fix}.") from error

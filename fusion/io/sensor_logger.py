@@ -56,7 +56,8 @@ def _sign(files: dict[str, Path], options: ReadOptions) -> int | None:
     if "accelerometeruncalibrated" in files:
         sheet = Sheet(files["accelerometeruncalibrated"], options)
         rows = sheet.table.first_numbers([one.index for group in sheet.groups[:1] for one in group.columns])
-        return -1 if np.median(np.linalg.norm(rows, axis=1)) < 4 else 1  # only those values are in g
+        if len(rows):  # only then are these in g
+            return -1 if np.median(np.linalg.norm(rows, axis=1)) < 4 else 1
     settings = _settings(files["metadata"]) if "metadata" in files else {}
     if settings.get("platform") == "ios":
         return 1 if settings.get("standardisation") == "true" else -1

@@ -83,7 +83,7 @@ class Table:
         as_text = [column for column in exact if not all(map(str.isdigit, self.first_cells(column)))]
         for rows in regular_blocks(self.path, self.layout, damage):
             block = self._parsed(rows, list(parts), as_text)
-            if any(block[column].dtype.kind in "fu" for column in exact):
+            if any(block[column].dtype.kind != "i" for column in exact if column not in as_text):
                 block = self._parsed(rows, list(parts), exact)
             for column, found in parts.items():
                 cells = block[column]

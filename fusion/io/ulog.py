@@ -16,17 +16,31 @@ SUFFIXES = (".ulg", ".ulog")
 _TOPICS = ["sensor_combined", "vehicle_magnetometer", "vehicle_air_data", "vehicle_attitude"]
 _TOPICS += ["vehicle_gps_position", "sensor_gps"]
 _FIX_3D = 3
+_MOST_SEEKS = 50_000
 # Turns a w, x, y, z attitude in north-east-down into one in east-north-up.
 _TO_ENU = np.array([[0, -1, -1, 0], [1, 0, 0, 1], [1, 0, 0, -1], [0, -1, 1, 0]]) / 2**0.5
 
 Fields = dict[str, np.ndarray]
 
 
+class _BoundedFile(io.BufferedReader):
+    """pyulog steps back to get past damage, and near the end of a file it can go round for ever."""
+
+    seeks = 0
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        self.seeks += 1
+        return super().seek(offset, whence) if self.seeks < _MOST_SEEKS else super().seek(0, io.SEEK_END)
+
+
 def read_log(path: Path) -> Log:
     from pyulog import ULog
 
     limits.require_at_most(f"bytes in {path.name}", path.stat().st_size, limits.FILE_BYTES)
-    with path.open("rb") as file, contextlib.redirect_stdout(io.StringIO()):  # pyulog prints its doubts
+    with (
+        _BoundedFile(io.FileIO(path)) as file,
+        contextlib.redirect_stdout(io.StringIO()),
+    ):  # pyulog prints its doubts
         try:
             parsed = ULog(file, _TOPICS)
         except Exception as error:  # and raises whatever its parsing trips on
