@@ -145,6 +145,9 @@ def test_a_prior_out_of_its_depth_is_called_out(stroll):
 
     (caution,) = fuse(stroll, Settings(), lambda _: Lost()).cautions
     assert "out of its depth: 50%" in caution
+    aided = replace(stroll, measurements=[sim.position_fixes(stroll)])
+    assert "no prior, since the motion is unlike" in str(fuse(aided, Settings(), lambda _: Lost()).plan)
+    assert fuse(aided, Settings(prior="mine"), lambda _: Lost()).plan.prior == "mine"
     assert inspect(stroll, lambda _: Lost()).verdict.startswith("does not suit: 50%")
 
 
@@ -271,6 +274,12 @@ def test_inspect_says_whether_the_prior_suits(stroll, drive):
     slow = inspect(rows_of(stroll, slice(None, None, 20)), learned.load)
     assert "5 Hz" in slow.verdict
     assert slow.plan.startswith("stops")
+
+
+@pytest.mark.parametrize(("phone", "clips"), [("nexus5", True), ("iphone4s", True), ("iphone5", False)])
+def test_inspect_finds_the_real_phones_that_clip_when_running(data, phone, clips):
+    recording = fusion.read(data / f"corpus/tyrex/train/s1_{phone}_nodist_runninghand.h5")
+    assert list(inspect(recording, learned.load).clipped) == ["accel"] * clips
 
 
 def test_the_jackal_follows_its_wheels(data):

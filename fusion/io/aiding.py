@@ -44,7 +44,7 @@ def measurements(log: Log, recording: Recording) -> Iterator[Measurement]:
 def _changes(stream: Stream) -> Stream:
     """Loggers repeat a slow sensor's last reading, or leave its cells empty, on the IMU's other rows."""
     stream = stream[~np.isnan(stream.values[:, 0])]
-    fresh = np.diff(np.nan_to_num(stream.values), axis=0, prepend=np.nan).any(axis=1)
+    fresh = np.diff(stream.values[:, :2], axis=0, prepend=np.nan).any(axis=1)
     crowded = np.diff(stream.stamps, prepend=stream.stamps[:1]) < 0.09e9
     return stream[fresh | ~crowded]
 

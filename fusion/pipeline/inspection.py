@@ -13,8 +13,8 @@ from fusion.pipeline.settings import PriorLoader, Settings
 from fusion.pipeline.wheel_mounting import roll_pitch_yaw
 from fusion.recording import Recording
 
-_SMALLEST_RANGES = {"gyro": np.radians(120), "accel": 1.9 * GRAVITY}  # no chip ends sooner
-_AT_THE_END = 0.002  # as a share of the range; calibration blurs it
+_SMALLEST_RANGES = {"gyro": np.radians(125), "accel": 2 * GRAVITY}  # chips double these
+_SHARP, _BLURRED = 0.002, 0.08  # shares of the range; calibration and resampling blur its end
 
 
 @dataclass(frozen=True)
@@ -118,11 +118,14 @@ def _suitability(recording: Recording, load_prior: PriorLoader) -> tuple[float |
 def _clipping(values: Array, least_range: float) -> tuple[int, float]:
     """Unlike a true peak, the end of a range is reached more often than the values just below it."""
     rows, end = np.zeros(len(values), bool), 0.0
-    for side in (one for axis in values.T for one in (axis, -axis) if one.max() >= least_range):
-        shortfall = 1 - side / side.max()
-        at_end = shortfall < _AT_THE_END
-        if at_end.sum() >= max(3, np.sum(~at_end & (shortfall < 10 * _AT_THE_END))):
-            rows, end = rows | at_end, max(end, float(side.max()))
+    for side in (one for axis in values.T for one in (axis, -axis) if one.max() >= 0.9 * least_range):
+        shortfall, doublings = 1 - side / side.max(), np.log2(side.max() / least_range)
+        usual = abs(doublings - round(doublings)) < 0.1
+        for band, fewest in [(_SHARP, 4), (_BLURRED, 30)] if usual else [(_SHARP, 10)]:
+            at_end = shortfall < band
+            if at_end.sum() >= max(fewest, 2 * np.sum(~at_end & (shortfall < 2 * band))):
+                rows, end = rows | at_end, max(end, float(side.max()))
+                break
     return int(rows.sum()), end
 
 
