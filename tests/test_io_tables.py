@@ -126,6 +126,7 @@ def test_a_bad_option_is_named(path, stroll, options, message):
     [
         str,
         lambda n: f"{n // 10**9}.{n % 10**9:09}",
+        lambda n: f"{n // 10**9}.{n % 10**9:09}".rstrip("0"),
         lambda n: f"{n // 10**6}.{n % 10**6:06}",
         lambda n: f"{n // 10**3}.{n % 10**3:03}",
         lambda n: f"{n // 10**18}.{n % 10**18:018}E9",

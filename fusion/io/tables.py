@@ -6,7 +6,6 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
@@ -156,9 +155,8 @@ class Table:
             return np.asarray(offsets.to_numpy(np.float64, na_value=np.nan))
         if cells.dtype.kind == "i":
             return np.asarray(cells.to_numpy() - clock.origin, np.float64)
-        with suppress(ValueError, OverflowError):  # some cell is not a plain number
-            if self._decimal == "." and not cells.hasnans:
-                return _plain_offsets(cells.to_numpy(object), clock.origin)
+        if (plain := _plain_offsets(cells.to_numpy(object), self._decimal, clock.origin)) is not None:
+            return plain
         values = self._numbers(cells)
         known = np.isfinite(values)
         exact = values - clock.origin
@@ -174,13 +172,21 @@ class Table:
                 damage.example = damage.example or f"{where} holds {cell!s:.40} for a number"
 
 
-def _plain_offsets(text: np.ndarray, origin: int) -> Array:
-    """The same as going through `Decimal`, for the common spellings, and several times as fast."""
-    values = np.asarray(text, np.float64)
-    fractions = np.array([float("0." + cell.partition(".")[2]) for cell in text])
-    if not ((fractions < 1) & (values > 1) & (values < 2**52)).all():
-        raise ValueError("an exponent, or more digits than a float holds")
-    return np.asarray(np.rint(values - fractions) - origin + fractions)
+def _plain_offsets(cells: np.ndarray, mark: str, origin: int) -> Array | None:
+    """What `Decimal` would give, but faster, if all cells are digits with the mark in one place."""
+    try:
+        letters = cells.astype("S32").view(np.uint8).reshape(len(cells), -1)
+    except UnicodeError:
+        return None
+    point = letters[0].tobytes().find(mark.encode())
+    if not 0 < point < 19 or (letters[:, point] != ord(mark)).any() or letters[:, -1].any():
+        return None
+    whole, fraction = letters[:, :point], letters[:, point + 1 :]
+    whole, fraction = whole - ord("0"), np.where(fraction, fraction - ord("0"), 0)  # anything else is over 9
+    if whole.max() > 9 or fraction.max() > 9:
+        return None
+    units = whole @ 10 ** np.arange(point - 1, -1, -1, dtype=np.int64)
+    return np.asarray(units - origin + fraction @ 0.1 ** np.arange(1, fraction.shape[1] + 1))
 
 
 def _dates_in_ns(cells: pandas.Series) -> pandas.Series:
