@@ -218,6 +218,7 @@ def test_one_command_learns_a_drone_and_another_fine_tunes_it(tmp_path, monkeypa
     scores = mode_scores(prior, [unseen])
     speed = np.linalg.norm(np.diff(unseen.truth.position, axis=0), axis=1).mean() * 50
     assert scores["fused"]["velocity RMSE, m/s"] < 0.3 * speed
+    assert prior.info["provenance"]["held_back"]["fused"]["in 95% ellipse"] > 0.8
     assert (prior.noise, prior.errors) != (fusion.ImuNoise(), fusion.PriorErrors())
     chosen = fusion.EKF(prior, noise=prior.noise, prior_errors=prior.errors).run(unseen)
     np.testing.assert_array_equal(fusion.three_modes(unseen, prior)["fused"].position, chosen.position)

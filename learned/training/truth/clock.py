@@ -20,7 +20,7 @@ from learned.training.stamps import thinned
 
 LARGEST_OFFSET = 30.0  # s
 _COARSE_STEP, _FINE_STEP = 0.05, 0.002  # s
-_WINDOW_TIME = 4.0  # s
+_WINDOW_TIME, _MARGIN = 4.0, 1.0  # s
 _FEWEST_WINDOWS, _MOST_WINDOWS = 4, 48
 _FEWEST_ROWS = 16  # in a window; more would not have independent errors, so they count as this many
 _CLOSEST_FIT = 1e-3  # of a window's energy; a closer one shows only how it was interpolated
@@ -68,7 +68,11 @@ def from_positions(recording: Recording, truth: Trajectory) -> Offset:
         return UNKNOWN
     bias = recording.gyro.mean(axis=0) - np.concatenate(unbiased).mean(axis=0)
     felt = strapdown(recording, State(recording.t[0], gyro_bias=bias), gravity=0.0)
-    return _best_shift(felt, thinned(truth, _COARSE_STEP), degree=3)  # gravity, and a tilt that drifts
+    # A window that slides off the IMU's end fits badly, which would favour the shift that overlaps most.
+    inner = (truth.t >= truth.t[0] + _MARGIN) & (truth.t <= truth.t[-1] - _MARGIN)
+    if not inner.any():
+        return UNKNOWN
+    return _best_shift(felt, thinned(truth[inner], _COARSE_STEP), degree=3)  # gravity, and a tilt that drifts
 
 
 def _best_shift(felt: Trajectory, seen: Trajectory, degree: int) -> Offset:
