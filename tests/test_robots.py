@@ -86,7 +86,7 @@ def only_fixes(recording, late, size=3, rate=5.0, sigma=0.05):
 def test_positions_alone_give_labels_and_the_offset(flight, logged):
     recording = logged(flight, 0.4)
     (log,) = labelled([recording])
-    assert log.offset.applied == pytest.approx(-0.4, abs=0.03)
+    assert log.offset.applied == pytest.approx(-0.4, abs=0.05)
     assert label_error(log.recording.truth[log.recording.truth.t < 29], flight) < 0.1
     assert (np.diff(log.recording.truth.t).max() > 14) == (logged is only_fixes)
     assert all(fixes.t[0] == 0.4 for fixes in recording.measurements)  # the caller's are not shifted

@@ -20,7 +20,7 @@ from learned.training.stamps import thinned
 
 LARGEST_OFFSET = 30.0  # s
 _COARSE_STEP, _FINE_STEP = 0.05, 0.002  # s
-_WINDOW_TIME, _MARGIN = 4.0, 1.0  # s
+_MARGIN = 1.0  # s
 _FEWEST_WINDOWS, _MOST_WINDOWS = 4, 48
 _FEWEST_ROWS = 16  # in a window; more would not have independent errors, so they count as this many
 _CLOSEST_FIT = 1e-3  # of a window's energy; a closer one shows only how it was interpolated
@@ -47,6 +47,16 @@ class Offset(NamedTuple):
 UNKNOWN = Offset(0.0, math.inf)
 
 
+class _Comparison(NamedTuple):
+    window: float  # s
+    degree: int  # of the drift
+    holds: bool  # whether what the IMU felt may be taken to stay put beyond its ends
+
+
+_TURNS = _Comparison(4.0, 1, holds=True)  # the drift is the gyro's bias
+_POSITIONS = _Comparison(8.0, 3, holds=False)  # it is gravity, and a tilt that grows
+
+
 def from_turns(recording: Recording, truth: Trajectory) -> Offset:
     """By the gyro and truth's attitudes, which need not be of the IMU's own axes."""
     truth = thinned(truth, _COARSE_STEP)
@@ -55,7 +65,7 @@ def from_turns(recording: Recording, truth: Trajectory) -> Offset:
     attitude = truth.attitude_at(truth.t)
     seen = np.cumsum((attitude[:-1].inv() * attitude[1:]).as_rotvec(), axis=0)
     felt = cumulative_trapezoid(recording.gyro, recording.t, axis=0, initial=0)
-    return _best_shift(Trajectory(recording.t, felt), Trajectory(truth.t[1:], seen), degree=1)
+    return _best_shift(Trajectory(recording.t, felt), Trajectory(truth.t[1:], seen), _TURNS)
 
 
 def from_positions(recording: Recording, truth: Trajectory) -> Offset:
@@ -68,22 +78,22 @@ def from_positions(recording: Recording, truth: Trajectory) -> Offset:
         return UNKNOWN
     bias = recording.gyro.mean(axis=0) - np.concatenate(unbiased).mean(axis=0)
     felt = strapdown(recording, State(recording.t[0], gyro_bias=bias), gravity=0.0)
-    # A window that slides off the IMU's end fits badly, which would favour the shift that overlaps most.
+    # A window that slides off the IMU's end is lost, which would favour the shift that overlaps most.
     inner = (truth.t >= truth.t[0] + _MARGIN) & (truth.t <= truth.t[-1] - _MARGIN)
     if not inner.any():
         return UNKNOWN
-    return _best_shift(felt, thinned(truth[inner], _COARSE_STEP), degree=3)  # gravity, and a tilt that drifts
+    return _best_shift(felt, thinned(truth[inner], _COARSE_STEP), _POSITIONS)
 
 
-def _best_shift(felt: Trajectory, seen: Trajectory, degree: int) -> Offset:
+def _best_shift(felt: Trajectory, seen: Trajectory, how: _Comparison) -> Offset:
     if len(seen) < _FEWEST_ROWS:
         return UNKNOWN
-    length = max(round(_WINDOW_TIME / float(np.median(np.diff(seen.t)))), _FEWEST_ROWS)
+    length = max(round(how.window / float(np.median(np.diff(seen.t)))), _FEWEST_ROWS)
     if (count := min(math.ceil(len(seen) / length), _MOST_WINDOWS)) < _FEWEST_WINDOWS:
         return UNKNOWN
     rows = np.linspace(0, len(seen) - length, count).astype(int)[:, None] + np.arange(length)
     t = seen.t[rows]
-    trends = np.linalg.qr((t - t.mean(axis=1, keepdims=True))[..., None] ** np.arange(degree + 1))[0]
+    trends = np.linalg.qr((t - t.mean(axis=1, keepdims=True))[..., None] ** np.arange(how.degree + 1))[0]
 
     def detrended(paths: Array) -> Array:
         return paths - trends @ (trends.swapaxes(1, 2) @ paths)
@@ -97,7 +107,11 @@ def _best_shift(felt: Trajectory, seen: Trajectory, degree: int) -> Offset:
         paths = detrended(felt.position_at(times.ravel()).reshape(*times.shape, 3))
         best_turned = np.linalg.svd(paths.swapaxes(2, 3) @ target, compute_uv=False).sum(axis=2)
         misfit = 1 + (np.square(paths).sum(axis=(2, 3)) - 2 * best_turned) / energy
-        gains: Array = -1.5 * (_FEWEST_ROWS - degree - 1) * np.log(np.clip(misfit, 0.0, 1.0) + _CLOSEST_FIT)
+        if not how.holds:
+            misfit[(times[..., 0] < felt.t[0]) | (times[..., -1] > felt.t[-1])] = 1.0
+        gains: Array = (
+            -1.5 * (_FEWEST_ROWS - how.degree - 1) * np.log(np.clip(misfit, 0.0, 1.0) + _CLOSEST_FIT)
+        )
         return gains - 2 * np.log1p(np.abs(shifts))[:, None] / count  # small offsets are the usual ones
 
     coarse = np.arange(-LARGEST_OFFSET, LARGEST_OFFSET, _COARSE_STEP)
