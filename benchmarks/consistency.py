@@ -108,19 +108,17 @@ def one_run(case, motion, seed):
 
 
 def monte_carlo(case, runs=50):
-    """Each statistic's mean per degree of freedom, with its two-sided 99% band."""
     walk = [sim.Leg(8, 1.2), sim.Leg(6, 1.0, turn=2.5), sim.Leg(3), sim.Leg(14, 1.4, turn=-3.0)]
     motion = sim.replay(sim.record(sim.Pedestrian(walk), rate=RATE).truth, cutoff=3)
     whole, position, nis = zip(*(one_run(case, motion, seed) for seed in range(runs)), strict=True)
-    results = {}
-    for name, values, size in (
-        ("NEES", whole, 15),
-        ("position NEES", position, 3),
-        ("NIS", np.ravel(nis), 3),
-    ):
-        if freedom := size * len(values):
-            results[name] = np.sum(values) / freedom, *(chi2.ppf([0.005, 0.995], freedom) / freedom)
-    return results
+    results = {"NEES": band(whole, 15), "position NEES": band(position, 3)}
+    return results | ({"NIS": band(np.ravel(nis), 3)} if np.size(nis) else {})
+
+
+def band(values, size):
+    """The mean of χ² values per degree of freedom, and its two-sided 99% band."""
+    freedom = size * len(values)
+    return np.sum(values) / freedom, *(chi2.ppf([0.005, 0.995], freedom) / freedom)
 
 
 def table():

@@ -46,6 +46,32 @@ def sees_heading(sample: Measurement, state: State, residual: Array) -> bool:
     return bool(abs(turned @ turned - residual @ residual) > 1e-6 * (residual @ residual) + 1e-12)
 
 
+def _yaw_direction(core: Core, pivot: Array) -> Array:
+    """How each state moves with a small turn of the whole world."""
+    x, natures, direction = (
+        core["x"][0, 1:],
+        core["nature"][0, : core["states"][0]],
+        np.zeros(core["size"][0]),
+    )
+    direction[_YAW] = 1.0
+    for first in np.flatnonzero(natures).tolist():
+        if natures[first] == memory.WORLD_ATTITUDE:
+            direction[first + 2] = 1.0
+        else:
+            east, north = x[first : first + 2] - pivot[:2] * (natures[first] == memory.WORLD_POSITION)
+            direction[first : first + 2] = -north, east
+    return direction
+
+
+def depends_on_frame(core: Core, jacobian: Array) -> bool:
+    """Whether shifting the world sideways, or turning it, would change a reading."""
+    if np.count_nonzero(jacobian[:, memory.D_POSITION : memory.D_POSITION + 2]):
+        return True
+    changes = jacobian * _yaw_direction(core, np.zeros(3))[: jacobian.shape[1]]
+    # Between samples the Jacobian is that of a slightly earlier state, so the terms cancel only roughly.
+    return bool(np.abs(changes.sum(axis=1)).max() > 0.5 * np.abs(changes).sum(axis=1).max() + 1e-6)
+
+
 def heading_variance(core: Core) -> float:
     return float(core["P"][0, _YAW, _YAW])
 
@@ -56,17 +82,16 @@ def turn_world(core: Core, angle: float, pivot: Array, sigma: float) -> None:
     R, size = turn.as_matrix(), f["size"]
     x, P = f["x"][1:], f["P"][:size, :size]
     f["x"][:4] = to_wxyz("attitude", turn * from_wxyz(f["x"][:4]))
-    J, yaw_error = np.eye(size), np.zeros(size)
-    J[:3, :3], yaw_error[:3] = R, UP
+    J = np.eye(size)
+    J[:3, :3] = R
     for first in np.flatnonzero(f["nature"][: f["states"]]):
         rows, nature = slice(first, first + 3), f["nature"][first]
-        J[rows, rows] = R
+        J[rows, rows], centre = R, pivot * (nature == memory.WORLD_POSITION)
         if nature == memory.WORLD_ATTITUDE:
-            x[rows], yaw_error[rows] = (turn * Rotation.from_rotvec(x[rows])).as_rotvec(), UP
+            x[rows] = (turn * Rotation.from_rotvec(x[rows])).as_rotvec()
         else:
-            centre = pivot * (nature == memory.WORLD_POSITION)
-            arm = R @ (x[rows] - centre)
-            x[rows], yaw_error[rows] = centre + arm, (-arm[1], arm[0], 0.0)
+            x[rows] = centre + R @ (x[rows] - centre)
+    yaw_error = _yaw_direction(core, pivot)
     # The old heading error is taken out of every state, and a fresh one put in.
     J -= np.outer(yaw_error, J[_YAW])
     P[:] = J @ P @ J.T + sigma**2 * np.outer(yaw_error, yaw_error)

@@ -62,7 +62,6 @@ class Bank:
         self.ledger = Ledger(PRIOR_BLOCKS if setup.has_prior else {})
         self.slots: dict[str, int] = {}
         self.refused: Counter[tuple[str, int]] = Counter()  # by sensor and outcome, before they got this far
-        self.may_turn = True
         self._keeps_moves = keeps_moves
 
     @property
@@ -132,6 +131,10 @@ class Bank:
     def fuse(self, sample: Measurement) -> Array:
         """Fuse a measurement of one sample, and return its report."""
         slot, t, pose = self.slot(sample.name), float(sample.t[0]), self.odometry_pose()
+        if sample.size > memory.MOST_COMPONENTS:
+            raise ValueError(
+                f"{sample.name} has {sample.size} components; split it into {memory.MOST_COMPONENTS}s."
+            )
         if sample.needs_tilt and self.core["levelling"][0]:
             return self._put_off(sample, slot)
         self._make_room(sample)
@@ -222,6 +225,9 @@ class Bank:
             residual, jacobian = cores.NO_NUMBERS, cores.NO_ROWS
             if sample.kind == memory.IN_PYTHON:
                 residual, jacobian = self._linearize(core, sample)
+                sensor["sees_heading"] = anchoring.depends_on_frame(core, jacobian)
+            else:
+                sensor["sees_heading"] = self._ties_frame(sample)
             outcomes.append(calls.take_measurement(core, slot, sample.table, jacobian, residual, True)[0])
         if unknown:
             self.ledger = self.ledger._replace(solved=(*self.ledger.solved, *unknown))
@@ -233,13 +239,14 @@ class Bank:
         for copy in self.copies:
             sensor = copy.core["sensors"][0, slot]
             sensor["routine"] = sample.kind, sample.size * (settled and sample.kind != memory.IN_PYTHON)
-            sensor["sees_heading"] = ties_frame and self.may_turn
 
     def _adopt_frame(self, sample: Measurement) -> bool:
         """Take on as much of the sample's frame as it reveals. False if it cannot be used yet."""
         ledger, own_start = self.ledger, self.setup.initial is None
         own_origin = own_start or (self.origin is not None and self.setup.origin is None)
-        vague = self.may_turn and anchoring.heading_variance(self.core) > memory.VAGUE_HEADING**2
+        vague = (
+            anchoring.heading_variance(self.core) > memory.VAGUE_HEADING**2 and not self.core["smoothing"][0]
+        )
         searching = len(self.copies) > 1
         if ledger.oriented and all(ledger.pinned) and not vague and not searching:
             return True

@@ -62,7 +62,7 @@ class Diagnostics:
     ) -> Diagnostics:
         sensors = {}
         internal = {name + "_" * (name in slots): slot for name, slot in INTERNAL.items()}
-        for name, slot in (internal | dict(slots)).items():
+        for name, slot in (internal | dict(sorted(slots.items()))).items():
             sensor = header["sensors"][slot]
             counts = sensor["counts"] + [refused.get((name, outcome), 0) for outcome in memory.OUTCOMES]
             if counts.any():

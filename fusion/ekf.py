@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from functools import cache
 from os import PathLike
 from typing import Any
 
@@ -21,6 +22,7 @@ from fusion.geodesy import checked_origin
 from fusion.journal import Journal
 from fusion.kernels import advance, memory
 from fusion.measurements.base import REASONS, Measurement, UpdateResult, check_measurement
+from fusion.measurements.gnss import Gnss
 from fusion.measurements.mean_velocity import PriorStream, VelocityPrior
 from fusion.measurements.pose import RelativePose
 from fusion.mounting import UNMOUNTED, Mounting
@@ -29,7 +31,7 @@ from fusion.plausibility import check_rate, check_recording, check_units
 from fusion.priors import running
 from fusion.recording import Recording
 from fusion.smoothing import smooth_log
-from fusion.startup import Setup, from_initial, new_core, start_at
+from fusion.startup import UP, Setup, from_initial, new_core, start_at
 from fusion.state import State
 from fusion.trajectory import Trajectory
 
@@ -45,13 +47,15 @@ class EKF:
 
     prior: a learned velocity model, which the filter runs and fuses by itself.
     initial: the IMU's known start. Without it the filter levels itself during the first second.
-    noise: an `ImuNoise`, or the name of a preset. By default the prior's own, or else "phone".
+    noise: an `ImuNoise`, or the name of a preset. By default the prior's own; else "phone" with a prior,
+        and "consumer" without one.
     mounting: where the IMU sits on the body that lever arms, wheels, headings and poses refer to.
     planar: the body stays on one level floor.
     rest: a very quiet IMU means standing still. By default, only with a prior.
     origin: the latitude, longitude and height of the frame's zero. By default, the first GNSS fix.
     gate: the share of good measurements that pass the outlier test; 1 passes everything.
     recover_after: a sensor rejected for this many seconds, and over three times in a row, is believed again.
+    live: load or compile all that live calls need now, so that none stalls later. `run` alone needs less.
     """
 
     def __init__(
@@ -68,6 +72,7 @@ class EKF:
         gate: float = 0.999,
         recover_after: float = 2.0,
         gravity: float = GRAVITY,
+        live: bool = True,
     ) -> None:
         if prior is not None:
             running.check_prior(prior)
@@ -75,7 +80,7 @@ class EKF:
             raise ValueError(f"gate is {gate}; expected a probability such as 0.999, not a χ² value.")
         if not recover_after >= 0:
             raise ValueError(f"recover_after is {recover_after}; expected seconds, zero or more.")
-        noise = noise or _own(prior, "noise", ImuNoise) or "phone"
+        noise = noise or _own(prior, "noise", ImuNoise) or ("consumer" if prior is None else "phone")
         noise = ImuNoise.preset(noise) if isinstance(noise, str) else noise
         require_type("noise", noise, ImuNoise, "A preset's name will do too.")
         if initial is not None:
@@ -93,22 +98,26 @@ class EKF:
         core["gravity"], core["recover_after"], core["planar"] = gravity, recover_after, planar
         core["watches_rest"] = has_prior if rest is None else rest
         self._open(
-            prior, Setup(cores.frozen(core), initial, mounting, place, gate, gravity, has_prior, planar)
+            prior, Setup(cores.frozen(core), initial, mounting, place, gate, gravity, has_prior, planar), live
         )
 
-    def _open(self, prior: VelocityPrior | None, setup: Setup) -> None:
+    def _open(self, prior: VelocityPrior | None, setup: Setup, live: bool) -> None:
         self._prior, self._bank = prior, Bank(setup)
         self._journal = Journal(self._bank)
         self._stream = None if prior is None else prior.open()
         self._heard = 0  # samples that the prior has seen
-        self._take_sample, self._take_measurement = cores.live_kernels()
         self._settle()
+        if live:
+            _rehearse()
+            running.rehearse(prior)
 
     def _settle(self) -> None:
         """Note what the quick paths need. They serve a filter that has begun and is one copy."""
         begun, copies = bool(self._journal.checkpoints), self._bank.copies
         self._core = copies[0].core if begun and len(copies) == 1 else None
         self._wake_at = self._journal.wake_at
+        if begun:
+            self._take_sample, self._take_measurement = cores.live_kernels()
 
     def predict(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> None:
         """Take one IMU sample, and run the prior if it is due."""
@@ -135,8 +144,7 @@ class EKF:
         if status:
             if status == advance.REFUSED:
                 raise self._refusal(t, gyro, accel)
-            if self._stream is not None:
-                self._consult(self._stream, t)
+            self._tick(t)
         if t >= self._wake_at:
             try:
                 self._journal.keep_up(t)
@@ -267,7 +275,7 @@ class EKF:
         if prior is not None:
             running.check_prior(prior)
         saved, ekf = SavedFilter(path), cls.__new__(cls)
-        ekf._open(prior, saved.setup)
+        ekf._open(prior, saved.setup, True)
         ekf._heard = saved.restore(ekf._bank, ekf._journal, ekf._stream)
         ekf._settle()
         return ekf
@@ -281,7 +289,7 @@ class EKF:
                 return advance.REFUSED
             self._journal.begin()
         for copy in self._bank.copies:
-            status = self._take_sample(copy.core, t, *readings)
+            status = cores.live_kernels().take_sample(copy.core, t, *readings)
         return status
 
     def _update_slowly(self, sample: Measurement) -> UpdateResult:
@@ -301,17 +309,19 @@ class EKF:
         bank.refused[sample.name, outcome] += 1
         return UpdateResult(False, REASONS[outcome], math.nan)
 
-    def _consult(self, stream: PriorStream, t: float) -> None:
-        core = self._bank.core
-        first, self._heard = self._heard, core["samples"].item()
+    def _tick(self, t: float) -> None:
+        intervals = None
         try:
-            intervals = running.push(stream, *cores.samples_of(core, first, self._heard))
+            if self._stream is not None:
+                core = self._bank.core
+                first, self._heard = self._heard, core["samples"].item()
+                intervals = running.push(self._stream, *cores.samples_of(core, first, self._heard))
         except ValueError as error:
             raise ValueError(
                 f"the sample was taken, but the prior failed and is skipped this once: {error}"
             ) from error
-        if intervals:
-            self._journal.fuse_intervals(intervals.table.copy(), t)
+        finally:
+            self._journal.tick(t, intervals)
 
     def _refusal(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> ValueError:
         try:
@@ -330,11 +340,21 @@ class EKF:
 
 def rest_periods(recording: Recording) -> Array:
     """The starts and ends, (N, 2), of the spells of a second or more in which the IMU lay quiet."""
-    log = EKF(rest=True).run(recording).diagnostics.log
+    log = EKF(rest=True, live=False).run(recording).diagnostics.log
     edges = np.flatnonzero(np.diff(log[:, memory.LOG_QUIET], prepend=0, append=0)).reshape(-1, 2)
     ends = log[edges[:, 1] - 1, memory.TIME]
     starts = log[edges[:, 0], memory.TIME] - memory.QUIET_BLOCKS / memory.TICKS_PER_SECOND
     return np.column_stack([np.maximum(starts, np.r_[-np.inf, ends][:-1]), ends])
+
+
+@cache
+def _rehearse() -> None:
+    """Take each live path once."""
+    ekf = EKF(live=False)
+    for t in (0.0, 0.01, 0.02):
+        ekf.predict(t, 0.0 * UP, GRAVITY * UP)
+        ekf.update(Gnss(t / 2, (0.0, 0.0, 0.0), 1.0))
+    _ = ekf.odometry, ekf.state.body.geodetic
 
 
 def _own(prior: VelocityPrior | None, name: str, kind: type) -> Any:

@@ -17,6 +17,7 @@ from fusion.arrays import Array
 from fusion.bank import Bank, Snapshot
 from fusion.kernels import memory
 from fusion.measurements.base import Measurement
+from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.playback import Playback
 
 _SPACING = 0.25  # s between checkpoints
@@ -90,10 +91,12 @@ class Journal:
                 checkpoint.snapshot = snapshot
             raise
 
-    def fuse_intervals(self, table: Array, t: float) -> None:
-        """Fuse what the prior delivered at the tick at `t`."""
-        table[:, memory.DELIVERED] = t
-        self.intervals.append(table)
+    def tick(self, t: float, delivered: MeanVelocity | None) -> None:
+        """Make the updates of the tick at `t`, with whatever the prior delivered."""
+        table = cores.NO_ROWS
+        if delivered:
+            self.intervals.append(table := delivered.table.copy())
+            table[:, memory.DELIVERED] = t
         inputs = cores.NO_NUMBERS, cores.NO_ROWS, cores.NO_ROWS, table, cores.NO_EVENTS, cores.NO_NUMBERS
         for copy in self._bank.copies:
             cores.log_kernel()(copy.core, inputs, cores.NO_OUTPUTS, cores.NO_LOGS, np.zeros(3, np.int64), 0)

@@ -48,7 +48,7 @@ def smooth_log(
 
 def _restarted(first_pass: Bank, filtered: Trajectory) -> Bank:
     bank = Bank(replace(first_pass.setup, origin=first_pass.origin))
-    bank.may_turn, ledger = False, first_pass.ledger
+    ledger = first_pass.ledger
     bank.ledger = bank.ledger._replace(pinned=ledger.pinned, oriented=ledger.oriented)
     core, turn = bank.core, first_pass.copies[0].start_turn
     if turn or (ledger.oriented and bank.setup.initial is None):

@@ -55,10 +55,10 @@ def new_core(
     f["levelling"], f["heading_known"] = initial is None, initial is not None
     f["states"] = f["size"] = ERROR_SIZE
     f["mounting"], f["floor"], f["odometry"][0] = mounting.vector, f["x"][memory.D_POSITION + 3], 1.0
-    f["typical_step"] = 0.1
-    for time in ("previous_t", "tick_time", "newest_measurement", "prior_end", "prior_trusted_until"):
+    f["typical_step"], f["noise_factor"] = 0.1, 1.0
+    for time in ("previous_t", "newest_measurement", "prior_end", "prior_trusted_until"):
         f[time] = -np.inf
-    f["sensors"]["marked_at"] = np.nan
+    f["sensors"]["marked_at"], f["sensors"]["recovered_at"] = np.nan, -np.inf
     f["sensors"]["threshold"][[memory.PRIOR, memory.REST]] = nis_threshold(gate, 3)
     f["nature"][[memory.D_VELOCITY, memory.D_WANDER, memory.D_RECENT]] = memory.WORLD_VECTOR
     f["nature"][memory.D_POSITION] = memory.WORLD_POSITION

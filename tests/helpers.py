@@ -3,9 +3,19 @@ from dataclasses import replace
 import numpy as np
 
 
-def feed(ekf, recording):
+def feed(ekf, recording, measurements=(), delay=0.0, after_each=None):
+    """Live use. Each sample of a measurement arrives `delay` after its stamp; the last ones, at the end."""
+    delays = np.broadcast_to(delay, len(measurements))
+    arrivals = [
+        (one.t[0] + late, one) for series, late in zip(measurements, delays, strict=True) for one in series
+    ]
+    waiting = sorted(arrivals, key=lambda arrival: arrival[0])[::-1]
     for sample in zip(recording.t, recording.gyro, recording.accel, strict=True):
         ekf.predict(*sample)
+        while waiting and (waiting[-1][0] <= sample[0] or sample[0] == recording.t[-1]):
+            ekf.update(waiting.pop()[1])
+        if after_each:
+            after_each(ekf)
     return ekf
 
 

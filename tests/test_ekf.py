@@ -20,12 +20,8 @@ def path_length(recording):
 
 
 def live_positions(ekf, recording, fixes=()):
-    waiting, positions = [fix for series in fixes for fix in series], []
-    for sample in zip(recording.t, recording.gyro, recording.accel, strict=True):
-        ekf.predict(*sample)
-        while waiting and waiting[0].t[0] <= sample[0]:
-            ekf.update(waiting.pop(0))
-        positions.append(ekf.state.position)
+    positions = []
+    feed(ekf, recording, fixes, after_each=lambda _: positions.append(ekf.state.position))
     return np.array(positions)
 
 

@@ -85,7 +85,8 @@ def write_filter(
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs["filter_format_version"] = FORMAT_VERSION
         for key, array in arrays.items():
-            file.create_dataset(key, data=array, fletcher32=bool(np.ndim(array) and np.size(array)))
+            packing = {"compression": "gzip", "fletcher32": True} if np.size(array) > 1 else {}
+            file.create_dataset(key, data=array, **packing)
 
 
 def _replayable(bank: Bank, journal: Journal) -> tuple[list[Checkpoint], list[Any]]:

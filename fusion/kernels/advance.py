@@ -19,7 +19,6 @@ from fusion.kernels.memory import (
     TINY_STEPS,
     Core,
 )
-from fusion.kernels.rest import keep_to_floor, watch_for_rest
 from fusion.kernels.rotations import (
     ZERO,
     Vector,
@@ -107,11 +106,7 @@ def _tick(f: Core) -> None:
     if f.levelling and f.t >= f.levelling_until:
         f.levelling = False
         _forget_tilt(f, LEVELLED_TILT)
-    if f.watches_rest:
-        watch_for_rest(f)
-    if f.planar:
-        keep_to_floor(f)
-    f.ticks, f.tick_time = f.ticks + 1, f.t
+    f.ticks, f.tick_is_new = f.ticks + 1, True
 
 
 @inline

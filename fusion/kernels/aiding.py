@@ -1,10 +1,10 @@
 """Fusing one sample of a measurement, at its own time."""
 
-import numpy as np
+import math
 
 from fusion.kernels.covariance import propagate
 from fusion.kernels.history import reach, rewind
-from fusion.kernels.jit import helper, inline
+from fusion.kernels.jit import expanded, helper, inline
 from fusion.kernels.kalman import correct, report, times_covariance
 from fusion.kernels.lanes import clear_row, put_row
 from fusion.kernels.mean_velocity import linearize_mean_velocity
@@ -12,12 +12,13 @@ from fusion.kernels.memory import (
     ACCEPTED,
     BASE_SIZE,
     BODY_VELOCITY,
-    CAPACITY,
     D_ATTITUDE,
     HEIGHT,
     IN_PYTHON,
     KIND,
     LARGEST_MODEL,
+    LEARNS_DISTORTION,
+    MAGNETIC_FIELD,
     MEAN_VELOCITY,
     NOT_READY,
     POSE,
@@ -33,7 +34,10 @@ from fusion.kernels.memory import (
     Sensor,
 )
 from fusion.kernels.models import evaluate, is_mark, to_residual
+from fusion.kernels.restraint import adapt_distortion, gate_of
 from fusion.kernels.rotations import Buffer
+
+_DUE = -2
 
 
 @inline
@@ -41,15 +45,14 @@ def is_routine(f: Core, sensor: Sensor, row: Buffer) -> bool:
     """Whether a sample can have nothing new to say about the frame, or about which states there are."""
     if f.levelling or sensor.routine[0] != row[KIND] or sensor.routine[1] != row[SIZE]:
         return False
-    return not (
-        sensor.sees_heading and (f.searching or f.P[D_ATTITUDE + 2, D_ATTITUDE + 2] > VAGUE_HEADING**2)
-    )
+    vague = f.P[D_ATTITUDE + 2, D_ATTITUDE + 2] > VAGUE_HEADING**2 and not f.smoothing
+    return not (sensor.sees_heading and (f.searching or vague))
 
 
 @helper
 def _mark(f: Core, first: int) -> None:
     """Make six added states a copy of the pose that `f.residual` and `f.H` describe."""
-    P, H, HP = f.P, f.H, np.empty((6, CAPACITY))
+    P, H, HP = f.P, f.H, f.work[:]
     times_covariance(f, H, 6, HP, 0)
     for i in range(6):
         f.x[first + i + 1] = f.residual[i]
@@ -63,8 +66,8 @@ def _mark(f: Core, first: int) -> None:
 
 
 @helper
-def fuse(f: Core, sensor: Sensor, row: Buffer, H: Buffer, residual: Buffer) -> int:
-    """Returns the outcome. For a model in Python, `H` and `residual` come filled; else they are scratch."""
+def _prepare(f: Core, sensor: Sensor, row: Buffer, H: Buffer, residual: Buffer) -> int:
+    """Fill `H` and `residual` for the present state and return `_DUE`, or else return the outcome."""
     t, kind, m = row[TIME], row[KIND], int(row[SIZE])
     outcome = reach(f, t) or (reach(f, row[START]) if kind == MEAN_VELOCITY else ACCEPTED)
     marks = is_mark(row)
@@ -72,7 +75,7 @@ def fuse(f: Core, sensor: Sensor, row: Buffer, H: Buffer, residual: Buffer) -> i
         outcome = NOT_READY
     if outcome != ACCEPTED:
         if not marks:
-            report(sensor, t, outcome, np.nan, residual, 0)
+            report(sensor, t, outcome, math.nan, residual, 0)
         return outcome
     f.newest_measurement = t
     propagate(f)
@@ -96,8 +99,19 @@ def fuse(f: Core, sensor: Sensor, row: Buffer, H: Buffer, residual: Buffer) -> i
         vertical = 0 if kind == HEIGHT else 2
         residual[vertical] = 0.0
         clear_row(H, vertical, f.states)
-    model = H, residual, row[VALUE + m : VALUE + m + m * m].reshape((m, m)), m
-    return int(correct(f, sensor, t, model, sensor.threshold, f.recover_after, kind >= BODY_VELOCITY))
+    if kind == MAGNETIC_FIELD and row[LEARNS_DISTORTION]:
+        adapt_distortion(f, sensor, t)
+    return _DUE
+
+
+@expanded
+def fuse(f: Core, sensor: Sensor, row: Buffer, H: Buffer, residual: Buffer) -> int:
+    """Returns the outcome. For a model in Python, `H` and `residual` come filled; else they are scratch."""
+    outcome, m = _prepare(f, sensor, row, H, residual), int(row[SIZE])
+    if outcome == _DUE:
+        model, blind = (H, residual, row[VALUE + m :], m), row[KIND] >= BODY_VELOCITY
+        outcome = correct(f, sensor, row[TIME], model, gate_of(sensor, row[TIME]), f.recover_after, blind)
+    return int(outcome)
 
 
 @helper

@@ -2,7 +2,7 @@
 
 import math
 
-from fusion.kernels.advance import REFUSED, TICKED, take
+from fusion.kernels.advance import REFUSED, TAKEN, TICKED, take
 from fusion.kernels.aiding import fuse, is_routine
 from fusion.kernels.covariance import carry, propagate, put_position_cov
 from fusion.kernels.history import reach, rewind
@@ -30,6 +30,7 @@ from fusion.kernels.memory import (
 )
 from fusion.kernels.models import evaluate, to_residual
 from fusion.kernels.odometry import keep_odometry, odometry_pose
+from fusion.kernels.rest import hold_still
 from fusion.kernels.rotations import (
     Buffer,
     put_quaternion_row,
@@ -48,7 +49,12 @@ AFTER, SLOT, PLACE = range(3)  # an event: after so many samples, for this senso
 def take_sample(
     core: Buffer, t: float, wx: float, wy: float, wz: float, fx: float, fy: float, fz: float
 ) -> int:
-    return int(take(core[0], t, (wx, wy, wz), (fx, fy, fz)))
+    """`TICKED` asks for a call of `take_log`, which makes the tick's updates."""
+    f = core[0]
+    status = take(f, t, (wx, wy, wz), (fx, fy, fz))
+    if status == TICKED and not (f.has_prior or f.watches_rest or f.searching or f.planar):
+        status, f.tick_is_new = TAKEN, False
+    return int(status)
 
 
 @kernel
@@ -119,16 +125,17 @@ def take_log(
     t, gyro, accel, intervals, events, pool = inputs
     tick_log, interval_reports, event_reports = logs
     row, interval, event = cursor[0], cursor[1], cursor[2]
-    status = TICKED
+    status = TAKEN
     while True:
-        if status == TICKED:
-            while interval < len(intervals) and intervals[interval, DELIVERED] <= f.tick_time:
+        if f.tick_is_new:
+            f.tick_is_new = False
+            hold_still(f)
+            while interval < len(intervals) and intervals[interval, DELIVERED] <= f.t:
                 fuse_prior(f, intervals[interval])
                 _put_report(f.sensors[PRIOR], interval_reports, interval)
                 interval += 1
-            if 0 < f.ticks <= len(tick_log) and f.t == f.tick_time:
+            if f.ticks <= len(tick_log):
                 _log_tick(f, tick_log[f.ticks - 1])
-        status = 0
         while row < stop and event < len(events) and events[event, AFTER] <= row:
             sensor, sample = f.sensors[events[event, SLOT]], pool[events[event, PLACE] :]
             if not is_routine(f, sensor, sample):
@@ -189,6 +196,5 @@ def evaluate_model(row: Buffer, x: Buffer, own: int, mounting: Buffer, z: Buffer
 
 
 @kernel
-def model_residual(row: Buffer, predicted: Buffer) -> Buffer:
+def make_residual(row: Buffer, predicted: Buffer) -> None:
     to_residual(row, predicted)
-    return predicted

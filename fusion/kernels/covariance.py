@@ -143,7 +143,7 @@ def fade(f: Core, i: int, kept: float) -> None:
 def _add_noise(f: Core, duration: float) -> None:
     P = f.P
     for i in range(BASE_SIZE):
-        P[i, i] += duration * f.noise_power[i]
+        P[i, i] += duration * f.noise_power[i] * (f.noise_factor if i < D_POSITION else 1.0)
     loose = COASTING_POWER * f.levelling + f.slip_power * (not f.resting)
     for i in range(D_VELOCITY, D_VELOCITY + 3):
         P[i, i] += duration * loose

@@ -11,6 +11,8 @@ import numba
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 # Fused multiply-adds, but none of the flags that would let NaN checks be optimised away.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+# No kernel allocates, so none needs to count references.
+_OPTIONS["_nrt"] = False
 
 _INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
@@ -32,6 +34,11 @@ def helper(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """As `helper`, for a function on the per-sample path."""
     return _compiled_once(numba.njit(forceinline=True, **_INTERNAL)(function))
+
+
+def expanded(function: Callable[..., Any]) -> Any:
+    """Paste a function into its callers. Compiling it alone would compile all that it calls once more."""
+    return numba.njit(inline="always")(function)
 
 
 def _compiled_once(dispatcher: Any) -> Any:

@@ -2,14 +2,11 @@
 
 import math
 
-import numpy as np
-
 from fusion.kernels.jit import helper
 from fusion.kernels.lanes import add_row, clear_row, put_row
 from fusion.kernels.memory import (
     ACCEPTED,
     BASE_SIZE,
-    CAPACITY,
     D_ATTITUDE,
     D_RECENT,
     INNOVATION,
@@ -25,10 +22,11 @@ from fusion.kernels.memory import (
     Sensor,
 )
 from fusion.kernels.odometry import keep_odometry, odometry_pose
-from fusion.kernels.restraint import restrain_gain, widen
+from fusion.kernels.restraint import adapt_noise, restrain_gain, widen
 from fusion.kernels.rotations import Buffer, compose, cross, exp, log, put_vector, quaternion_at, vector_at
 
 OUTLIERS_BEFORE_RECOVERY = 3
+_NEAR_MISS = 3.0  # times the gate's threshold
 
 
 @helper
@@ -52,12 +50,12 @@ def _innovation(f: Core, H: Buffer, residual: Buffer, R: Buffer, m: int, work: B
         work[white, i] = residual[i]
         put_row(work, i, 1.0, work, m + i, size)
         for j in range(i + 1):
-            entry = R[i, j]
+            entry = R[i * m + j]
             for k in range(f.states):
                 entry += work[m + i, k] * H[j, k]
             for k in range(j):
                 entry -= work[L + i, k] * work[L + j, k] * work[L + k, k]
-            work[L + i, j] = entry / work[L + j, j] if j < i else entry if entry > 0.0 else np.nan
+            work[L + i, j] = entry / work[L + j, j] if j < i else entry if entry > 0.0 else math.nan
         for j in range(i):
             work[white, i] -= work[L + i, j] * work[white, j]
             add_row(work, i, -work[L + i, j], work, j, size)
@@ -71,6 +69,14 @@ def _innovation(f: Core, H: Buffer, residual: Buffer, R: Buffer, m: int, work: B
 
 
 @helper
+def _weigh(f: Core, residual: Buffer, m: int, work: Buffer) -> None:
+    """Row 3·m of `work` gets the correction."""
+    clear_row(work, 3 * m, f.size)
+    for k in range(m):
+        add_row(work, 3 * m, residual[k], work, k, f.size)
+
+
+@helper
 def _shrink(f: Core, H: Buffer, R: Buffer, m: int, work: Buffer) -> None:
     """Joseph's form, (I − K·H)·P·(I − K·H)ᵀ + K·R·Kᵀ, as two low-rank steps."""
     P, size = f.P, f.size
@@ -80,17 +86,18 @@ def _shrink(f: Core, H: Buffer, R: Buffer, m: int, work: Buffer) -> None:
     times_covariance(f, H, m, work, m)
     for k in range(m):
         for j in range(m):
-            add_row(work, m + k, -R[k, j], work, j, size)
+            add_row(work, m + k, -R[k * m + j], work, j, size)
         for i in range(size):
             add_row(P, i, -work[k, i], work, m + k, size)
 
 
 @helper
-def _inject(f: Core, error: Buffer) -> None:
+def _inject(f: Core, error: Buffer, shears: bool) -> None:
     """Move the state by `error`, and the covariance with it.
 
     A turn of the whole world moves each world vector u by θ × u. Shearing the covariance as u moves
     keeps that direction unobservable; it makes this the right-invariant filter, in plain coordinates.
+    A fix's correction does not turn with the world, and shearing by it would pass its noise off as motion.
     """
     x, P, size = f.x, f.P, f.size
     attitude, position = odometry_pose(f)
@@ -99,7 +106,7 @@ def _inject(f: Core, error: Buffer) -> None:
         if f.nature[i] == WORLD_ATTITUDE:
             put_vector(x, i + 1, log(compose(exp(vector_at(error, i)), exp(vector_at(x, i + 1)))))
             put_vector(error, i, (0.0, 0.0, 0.0))
-        elif f.nature[i] != PLAIN:
+        elif shears and f.nature[i] != PLAIN:
             moved = vector_at(error, i)
             for k in range(3):
                 add_row(P, i + k, moved[(k + 2) % 3], P, (k + 1) % 3, size)
@@ -123,7 +130,7 @@ def report(sensor: Sensor, t: float, outcome: int, nis: float, residual: Buffer,
     sensor.counts[outcome] += 1
     sensor.report[TIME], sensor.report[OUTCOME], sensor.report[NIS] = t, outcome, nis
     for i in range(LARGEST_MODEL):
-        sensor.report[INNOVATION + i] = residual[i] if i < m else np.nan
+        sensor.report[INNOVATION + i] = residual[i] if i < m else math.nan
     if outcome == ACCEPTED:
         sensor.nis_sum += nis / m
 
@@ -138,13 +145,13 @@ def correct(
     patience: float,
     blind: bool,
 ) -> int:
-    """Update by `model` (H, residual, R and their size), unless the NIS is over `threshold`.
+    """Update by `model` (H, residual, R row by row, and their size), unless the NIS is over `threshold`.
 
     After `patience` seconds of outliers, the sensor is believed. `blind` marks a measurement that says
     nothing of where the sensor is. The covariance must be up to date.
     """
     H, residual, R, m = model
-    work, outcome = np.empty((3 * m + 1, CAPACITY)), ACCEPTED
+    work, outcome = f.work[:], ACCEPTED
     nis, determinant = _innovation(f, H, residual, R, m, work)
     if f.searching:
         f.cost += min(nis, threshold) + math.log(determinant)
@@ -155,17 +162,22 @@ def correct(
         waited = sensor.outliers > OUTLIERS_BEFORE_RECOVERY and f.t - sensor.outliers_since >= patience
         outcome = RECOVERED if waited and math.isfinite(nis) else OUTLIER
     report(sensor, t, outcome, nis, residual, m)
+    if not blind and not f.dead_reckons and threshold < math.inf:
+        adapt_noise(f, nis, threshold, m)
     if outcome == OUTLIER:
+        if not blind and sensor.outliers == 1 and nis < _NEAR_MISS * threshold:
+            # The filter may be the one that erred, and the next fix would then miss by as much.
+            _weigh(f, residual, m, work)
+            for i in range(f.size):
+                add_row(f.P, i, work[3 * m, i], work, 3 * m, f.size)
         return outcome
     if outcome == RECOVERED:
-        widen(f, H, residual, m)
+        widen(f, sensor, H, residual, m)
         _innovation(f, H, residual, R, m, work)
     sensor.outliers = 0
     if blind and f.dead_reckons:
         restrain_gain(f, work, m)
-    clear_row(work, 3 * m, f.size)
-    for k in range(m):
-        add_row(work, 3 * m, residual[k], work, k, f.size)
+    _weigh(f, residual, m, work)
     _shrink(f, H, R, m, work)
-    _inject(f, work[3 * m])
+    _inject(f, work[3 * m], not sensor.sees_heading)
     return outcome

@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from fusion.kernels.history import reach, rewind
-from fusion.kernels.jit import helper
+from fusion.kernels.jit import expanded, helper
 from fusion.kernels.kalman import correct, report
 from fusion.kernels.lanes import clear_row
 from fusion.kernels.memory import (
@@ -87,8 +85,8 @@ def _put_root(row: Buffer, root: Buffer) -> None:
 
 
 @helper
-def fuse_prior(f: Core, row: Buffer) -> None:
-    """Fuse one of a prior's intervals. The covariance must be up to date."""
+def _prepare(f: Core, row: Buffer) -> bool:
+    """Fill the model for one of a prior's intervals, or report why there is no update."""
     sensor, start, end = f.sensors[PRIOR], row[START], row[TIME]
     f.unfamiliar = row[UNFAMILIAR] != 0.0
     f.unfamiliar_intervals += f.unfamiliar
@@ -99,26 +97,31 @@ def fuse_prior(f: Core, row: Buffer) -> None:
         for i in range(3):
             nis += row[VALUE + i] ** 2 / row[_COV + 4 * i]
         report(sensor, end, ACCEPTED, nis, row[VALUE:], 3)
-        return
+        return False
     outcome = reach(f, start)
     if outcome != ACCEPTED:
-        report(sensor, end, outcome, np.nan, f.residual[:], 0)
-        return
+        report(sensor, end, outcome, math.nan, f.residual[:], 0)
+        return False
     length, stride = end - start, max(end - f.prior_end, 0.0)
     f.prior_end = end
-    _put_root(row, f.R)
-    advance_slow_errors(f, stride, f.R)
+    _put_root(row, f.root)
+    advance_slow_errors(f, stride, f.root)
     linearize_mean_velocity(f, row, True)
     # Windows that overlap n-fold bring their white error n times over.
     white = f.white_share * (length / stride if 0.0 < stride < length else 1.0)
-    R = np.empty((3, 3))
-    for i in range(3):
-        put_vector_row(R, i, scaled(white, vector_at(row, _COV + 3 * i)))
-    # Without the prior nothing holds the velocity, so it is not kept waiting. Once it has had to recover,
-    # the IMU is the likelier culprit: it may be clipping.
-    trusted = f.t < f.prior_trusted_until
-    outcome = correct(
-        f, sensor, end, (f.H[:], f.residual[:], R, 3), np.inf if trusted else sensor.threshold, 0.0, True
-    )
-    if outcome == RECOVERED or (trusted and sensor.report[NIS] > sensor.threshold):
-        f.prior_trusted_until = f.t + _TRUST_TIME
+    for i in range(9):
+        f.R[i] = white * row[_COV + i]
+    return True
+
+
+@expanded
+def fuse_prior(f: Core, row: Buffer) -> None:
+    """Fuse one of a prior's intervals. The covariance must be up to date."""
+    if _prepare(f, row):
+        # Without the prior nothing holds the velocity, so it is not kept waiting. Once it has had to
+        # recover, the IMU is the likelier culprit: it may be clipping.
+        sensor, trusted = f.sensors[PRIOR], f.t < f.prior_trusted_until
+        threshold = math.inf if trusted else sensor.threshold
+        outcome = correct(f, sensor, row[TIME], (f.H[:], f.residual[:], f.R[:], 3), threshold, 0.0, True)
+        if outcome == RECOVERED or (trusted and sensor.report[NIS] > sensor.threshold):
+            f.prior_trusted_until = f.t + _TRUST_TIME

@@ -39,6 +39,7 @@ SPAN_FORCE, SPAN_TURN, SPAN_LEVER, SPAN_ROWS = 0, 1, 4, 7
 # A sample of a measurement is a row: these columns, then its value, then its covariance.
 TIME, KIND, SIZE, LEVER_ARM, EXTRA, VALUE = 0, 1, 2, 3, 6, 9
 START, UNFAMILIAR, DELIVERED = EXTRA, EXTRA + 1, EXTRA + 2  # for an interval
+DECLINATION, LEARNS_DISTORTION = EXTRA, EXTRA + 1  # for a magnetic field
 (
     IN_PYTHON,
     POSITION,
@@ -55,7 +56,7 @@ START, UNFAMILIAR, DELIVERED = EXTRA, EXTRA + 1, EXTRA + 2  # for an interval
     RELATIVE_POSE,
     MAGNETIC_FIELD,
 ) = range(13)
-LARGEST_MODEL = 6  # components, of those in the kernels
+LARGEST_MODEL, MOST_COMPONENTS = 6, 100  # components of a model in the kernels, and of any
 
 # What became of a measurement, and the row that reports it.
 OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY = tuple(range(6))
@@ -84,6 +85,7 @@ SENSOR = np.dtype(
         ("threshold", "f8"),
         ("outliers", "i8"),  # in a row
         ("outliers_since", "f8"),
+        ("recovered_at", "f8"),
         ("marked_at", "f8"),  # the time of the pose that its states hold
         ("counts", "i8", len(OUTCOMES)),
         ("nis_sum", "f8"),  # per degree of freedom, of the accepted
@@ -104,7 +106,7 @@ HEADER = [
     ("long_gaps", "i8"),  # in a row
     ("odd_steps", "i8", 4),
     ("tick_origin", "f8"),
-    ("tick_time", "f8"),
+    ("tick_is_new", "?"),  # its updates are still to come
     ("next_tick", "f8"),
     ("ticks", "i8"),
     ("levelling", "?"),
@@ -127,6 +129,8 @@ HEADER = [
     ("cost", "f8"),  # twice the negative log likelihood of all measurements
     ("newest_measurement", "f8"),
     ("recover_after", "f8"),
+    ("surprise", "f8"),  # by how much fixes have lately disagreed more than they should
+    ("noise_factor", "f8"),  # what that makes of the IMU's white noise power
     ("has_prior", "?"),
     ("independent", "?"),
     ("white_share", "f8"),
@@ -143,7 +147,7 @@ HEADER = [
     ("watches_rest", "?"),
     ("quiet", "?"),
     ("resting", "?"),
-    ("rested_ticks", "i8"),
+    ("next_bias_tick", "i8"),
     ("block_start", "i8"),  # a sample's number
     ("blocks", "i8"),
     ("block_means", "f8", (QUIET_BLOCKS, 6)),
@@ -164,7 +168,9 @@ CORE = np.dtype(
         ("offset_jacobian", "f8", (D_RECENT, 3)),
         ("H", "f8", (LARGEST_MODEL, CAPACITY)),
         ("residual", "f8", LARGEST_MODEL),
-        ("R", "f8", (LARGEST_MODEL, LARGEST_MODEL)),
+        ("root", "f8", (3, 3)),
+        ("R", "f8", 9),
+        ("work", "f8", (3 * MOST_COMPONENTS + 1, CAPACITY)),
     ],
     align=True,
 )

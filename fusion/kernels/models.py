@@ -9,6 +9,7 @@ from fusion.kernels.memory import (
     D_GYRO_BIAS,
     D_POSITION,
     D_VELOCITY,
+    DECLINATION,
     EXTRA,
     HEADING,
     HEIGHT,
@@ -113,7 +114,7 @@ def evaluate(
         z[0] = math.atan2(north, east)
         put_vector(H[0], D_ATTITUDE, (-east * up / level, -north * up / level, 1.0))
     elif kind == MAGNETIC_FIELD:
-        _magnetic_field(q, row[EXTRA], x, own, z, H, width)
+        _magnetic_field(q, row[DECLINATION], x, own, z, H, width)
     elif kind in (VELOCITY, BODY_VELOCITY, SIDE_SLIP):
         swing = rotate(q, cross(rate, lever))
         put_vector(z, 0, add(v, swing))

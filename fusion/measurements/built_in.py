@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fusion.arrays import Array, checked
 from fusion.kernels import memory
-from fusion.kernels.calls import evaluate_model, model_residual
+from fusion.kernels.calls import evaluate_model, make_residual
 from fusion.measurements.base import Measurement
 from fusion.state import ERROR_SIZE, State
 
@@ -61,7 +61,8 @@ class BuiltIn(Measurement):
     def residual(self, measured: Array, predicted: Array) -> Array:
         row = self._row(0)
         row[memory.VALUE : memory.VALUE + self.size] = measured
-        return model_residual(row, np.array(predicted))
+        make_residual(row, residual := np.array(predicted, np.float64))
+        return residual
 
     def jacobian(self, state: State) -> Mapping[str, Array]:
         matrix = self._evaluate(0, state)[1]
@@ -71,7 +72,8 @@ class BuiltIn(Measurement):
         if self.kind == memory.IN_PYTHON:
             return Measurement.linearize(self[row], 0, state)
         predicted, matrix = self._evaluate(row, state)
-        return model_residual(self.table[row], predicted), matrix
+        make_residual(self.table[row], predicted)
+        return predicted, matrix
 
     def _row(self, row: int) -> Array:
         sample: Array = self.table[row].copy()

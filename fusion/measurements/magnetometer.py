@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _NOISE = 2.0  # µT; it also stands for soft iron and for a stamp that is a little off
 _RATE = 10.0  # Hz; more samples bring the same errors again
 _STRENGTHS = (5.0, 5000.0)  # µT, hard iron included
+_FIRST_DISTORTION = 5.0  # µT
 _FIELD_WALK = 0.02  # µT/√s
 
 
@@ -29,7 +30,8 @@ class Magnetometer(BuiltIn):
     declination: radians east of true north at which the field points; 0 for magnetic north. With it, the
         world's y axis points north. Without it, the field only keeps the heading from drifting.
     hard_iron: the spread of the offset that is fixed to the sensor, in µT.
-    distortion: the spread of what buildings add, in µT. It changes over `distortion_time` seconds.
+    distortion: the spread of what buildings add, in µT, which changes over `distortion_time` seconds.
+        By default it is learnt from how the field's strength and dip vary.
     """
 
     model, sizes, components = memory.MAGNETIC_FIELD, (3,), "x, y, z"
@@ -37,7 +39,7 @@ class Magnetometer(BuiltIn):
     needs_tilt = True
     declination: float | None
     hard_iron: float
-    distortion: float
+    distortion: float | None
     distortion_time: float
 
     def __init__(
@@ -50,8 +52,8 @@ class Magnetometer(BuiltIn):
         name: str | None = None,
         declination: float | None = None,
         hard_iron: float = 30.0,
-        distortion: float = 5.0,
-        distortion_time: float = 5.0,
+        distortion: float | None = None,
+        distortion_time: float = 2.0,
     ) -> None:
         super().__init__(t, value, _NOISE if sigma is None and cov is None else sigma, cov=cov, name=name)
         if (
@@ -64,7 +66,8 @@ class Magnetometer(BuiltIn):
         if declination is not None:
             if abs(declination := float(checked("declination", declination))) > math.pi:
                 raise ValueError(f"declination is {declination}; expected radians.")
-            self.table[:, memory.EXTRA] = declination
+            self.table[:, memory.DECLINATION] = declination
+        self.table[:, memory.LEARNS_DISTORTION] = distortion is None
         self._set_options(
             declination=declination,
             hard_iron=hard_iron,
@@ -88,10 +91,9 @@ class Magnetometer(BuiltIn):
             field = {"field_east": AddedState(0.0, 0.0), "field_north_up": AddedState((20.0, -40.0))}
         else:
             field = {"field": AddedState(np.zeros(3), walk=_FIELD_WALK, takes_jumps=True, nature=nature)}
+        spread = _FIRST_DISTORTION if self.distortion is None else self.distortion
         states = field | {
-            "distortion": AddedState(
-                np.zeros(3), self.distortion, 0.0, self.distortion_time, compass, nature
-            ),
+            "distortion": AddedState(np.zeros(3), spread, 0.0, self.distortion_time, compass, nature),
             "hard_iron": AddedState(np.zeros(3), self.hard_iron),
         }
         return {f"{self.name}.{part}": state for part, state in states.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Protocol, runtime_checkable
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +12,12 @@ from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, Velocit
 from fusion.noise import GRAVITY
 from fusion.plausibility import check_rate, check_recording, check_units
 from fusion.priors.memories import Memory, fingerprint, fitted
+from fusion.priors.network import NetworkPrior
 from fusion.recording import Recording
 
 LOWEST_RATE = 40.0  # Hz; below it, the shape of a footstep is lost
 _BLOCK = 1 << 14  # samples a push, so that a prior's memory does not grow with the log
+_REHEARSED: WeakSet[NetworkPrior] = WeakSet()
 
 
 @runtime_checkable
@@ -31,6 +34,15 @@ class SavableStream(PriorStream, Protocol):
 def check_prior(prior: object) -> None:
     hint = "Get one from learned.load(name), fusion.WindowPrior(callable) or learned.wrap(torch_module)."
     require_type("prior", prior, VelocityPrior, hint)
+
+
+def rehearse(prior: VelocityPrior | None) -> None:
+    """Have one of our priors take its first live steps, which are slow, on a stream that is thrown away."""
+    if isinstance(prior, NetworkPrior) and prior not in _REHEARSED:
+        _REHEARSED.add(prior)
+        stream = prior.open()
+        for t in np.arange(30).reshape(3, 10) / 100:
+            stream.push(t, np.zeros((10, 3)), np.tile([0.0, 0.0, GRAVITY], (10, 1)))
 
 
 def push(stream: PriorStream, t: Array, gyro: Array, accel: Array) -> MeanVelocity | None:
