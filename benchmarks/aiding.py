@@ -1,6 +1,6 @@
 """What other sensors add, on real recordings: python -m benchmarks.aiding [--split val]
 
-Fixes are drawn from truth, with seeded noise. Nothing else of truth reaches an estimator, but where it says so.
+Fixes are drawn from truth, with seeded noise. Truth reaches an estimator only as each case says.
 """
 
 import argparse

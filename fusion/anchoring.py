@@ -1,15 +1,12 @@
-"""Tying a filter that started by itself to the frame of a global sensor.
+"""The geometry of tying a filter to a global sensor's frame, and of the search for its heading."""
 
-Such a filter puts its origin and heading wherever it began. The first measurement that fixes an axis
-moves the origin. Heading may be 180° off, which no linear update can mend, so unless one sample tells it,
-the filter is split into copies that face different ways, and the measurements then weed them out.
-"""
-
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from fusion import cores
 from fusion.arrays import Array, from_wxyz, to_wxyz
 from fusion.cores import Core
 from fusion.kernels import memory
@@ -18,11 +15,16 @@ from fusion.startup import UP
 from fusion.state import BLOCKS, State
 from fusion.trajectory import FrameMove
 
-HEADINGS = 8
-HEADING_SIGMA = np.pi / HEADINGS
-_HOPELESS = 30.0  # in `cost`, twice a negative log likelihood
+HEADING_SIGMA = math.pi / 8
+HEADINGS = tuple(2 * HEADING_SIGMA * k for k in range(8))
+UNKNOWN_SIGMA = 1.0  # rad
+_HOPELESS = 20.0  # in `cost`, twice a negative log likelihood
+# Copies this many radians apart are one. Dead reckoning's own errors keep them apart for longer.
+_AGREEMENT, _RECKONED_AGREEMENT = 0.2, 0.45
+_NO_LEAD = 0.5
 _CLEAR_LEAD = 2.0  # keeps the output from flickering between copies that are as good as each other
 _YAW = memory.D_ATTITUDE + 2
+_TEST_TURN = np.array([0.6, 0.0, 0.0, 0.8])
 
 
 class Hypothesis(NamedTuple):
@@ -42,11 +44,11 @@ def pinned_axes(jacobian: Array) -> np.ndarray:
 
 def sees_heading(sample: Measurement, state: State, residual: Array) -> bool:
     """Whether the sample would fit differently if the whole track were turned."""
-    turned = sample.residual_in(0, state.moved(_TEST_TURN))
+    turned = sample.residual_in(0, state.moved(_TEST_TURN, np.zeros(3), np.zeros(3)))
     return bool(abs(turned @ turned - residual @ residual) > 1e-6 * (residual @ residual) + 1e-12)
 
 
-def _yaw_direction(core: Core, pivot: Array) -> Array:
+def _yaw_direction(core: Core) -> Array:
     """How each state moves with a small turn of the whole world."""
     x, natures, direction = (
         core["x"][0, 1:],
@@ -58,7 +60,7 @@ def _yaw_direction(core: Core, pivot: Array) -> Array:
         if natures[first] == memory.WORLD_ATTITUDE:
             direction[first + 2] = 1.0
         else:
-            east, north = x[first : first + 2] - pivot[:2] * (natures[first] == memory.WORLD_POSITION)
+            east, north = x[first : first + 2]
             direction[first : first + 2] = -north, east
     return direction
 
@@ -67,7 +69,7 @@ def depends_on_frame(core: Core, jacobian: Array) -> bool:
     """Whether shifting the world sideways, or turning it, would change a reading."""
     if np.count_nonzero(jacobian[:, memory.D_POSITION : memory.D_POSITION + 2]):
         return True
-    changes = jacobian * _yaw_direction(core, np.zeros(3))[: jacobian.shape[1]]
+    changes = jacobian * _yaw_direction(core)[: jacobian.shape[1]]
     # Between samples the Jacobian is that of a slightly earlier state, so the terms cancel only roughly.
     return bool(np.abs(changes.sum(axis=1)).max() > 0.5 * np.abs(changes).sum(axis=1).max() + 1e-6)
 
@@ -76,47 +78,76 @@ def heading_variance(core: Core) -> float:
     return float(core["P"][0, _YAW, _YAW])
 
 
-def turn_world(core: Core, angle: float, pivot: Array, sigma: float) -> None:
-    """Turn all that the filter knows about the vertical through `pivot`, and know the heading to `sigma`."""
-    f, turn = core[0], Rotation.from_rotvec(angle * UP)
-    R, size = turn.as_matrix(), f["size"]
-    x, P = f["x"][1:], f["P"][:size, :size]
-    f["x"][:4] = to_wxyz("attitude", turn * from_wxyz(f["x"][:4]))
-    J = np.eye(size)
-    J[:3, :3] = R
+def open_heading(core: Core) -> None:
+    """Admit that the whole world may be turned about its origin."""
+    cores.catch_up(core)
+    _replace_heading_error(core, np.eye(core["size"][0]), _yaw_direction(core), UNKNOWN_SIGMA)
+
+
+def turn(core: Core, angle: float, sigma: float) -> None:
+    """Turn the heading, and know it to `sigma`.
+
+    Of each world vector, only the part turns that rests on the heading: what fixes have pinned stays put.
+    The covariance says which part that is.
+    """
+    f, rotation = core[0], Rotation.from_rotvec(angle * UP)
+    R, size = rotation.as_matrix(), f["size"]
+    x, follows = f["x"][1:], f["P"][_YAW, :size] / f["P"][_YAW, _YAW]
+    f["x"][:4] = to_wxyz("attitude", rotation * from_wxyz(f["x"][:4]))
+    J, direction = np.eye(size), np.zeros(size)
+    J[:3, :3], direction[_YAW] = R, 1.0
     for first in np.flatnonzero(f["nature"][: f["states"]]):
-        rows, nature = slice(first, first + 3), f["nature"][first]
-        J[rows, rows], centre = R, pivot * (nature == memory.WORLD_POSITION)
-        if nature == memory.WORLD_ATTITUDE:
-            x[rows] = (turn * Rotation.from_rotvec(x[rows])).as_rotvec()
+        rows = slice(first, first + 3)
+        J[rows, rows] = R
+        if f["nature"][first] == memory.WORLD_ATTITUDE:
+            x[rows], direction[rows] = (rotation * Rotation.from_rotvec(x[rows])).as_rotvec(), UP
         else:
-            x[rows] = centre + R @ (x[rows] - centre)
-    yaw_error = _yaw_direction(core, pivot)
-    # The old heading error is taken out of every state, and a fresh one put in.
-    J -= np.outer(yaw_error, J[_YAW])
-    P[:] = J @ P @ J.T + sigma**2 * np.outer(yaw_error, yaw_error)
+            part = np.array([follows[first + 1], -follows[first], 0.0])
+            x[rows] += (R @ part - part) * (first != memory.D_RECENT)
+            direction[rows] = R @ (-part[1], part[0], 0.0)
+    _replace_heading_error(core, J, direction, sigma)
     # The basis's first three rows act on a world vector, so they turn on both sides.
     basis = f["slow_basis"]
     basis[:] = np.vstack([R @ basis[:3], basis[3:]]) @ R.T
 
 
+def _replace_heading_error(core: Core, J: Array, direction: Array, sigma: float) -> None:
+    """After the map `J`, take the old heading error out of every state, and put a fresh one in."""
+    P, J = core["P"][0, : len(J), : len(J)], J - np.outer(direction, J[_YAW])
+    P[:] = J @ P @ J.T + sigma**2 * np.outer(direction, direction)
+
+
 def survivors(copies: list[Hypothesis]) -> list[Hypothesis]:
     """The leader first, then the copies that still stand a chance and still disagree with it."""
-    costs = np.array([copy.core["cost"][0] for copy in copies])
-    leader = int(costs.argmin()) if costs.min() < costs[0] - _CLEAR_LEAD else 0
-    attitudes = np.array([copy.core["x"][0, :4] for copy in copies])
-    apart = np.abs(attitudes @ attitudes[leader]) < np.cos(HEADING_SIGMA / 4)
-    kept = [copies[i] for i in (leader, *np.flatnonzero(apart & (costs < costs[leader] + _HOPELESS)))]
-    kept[0].core["searching"] = len(kept) > 1
+    costs, agreements = _compared(copies, 0)
+    leader = costs.index(min(costs)) if min(costs) < costs[0] - _CLEAR_LEAD else 0
+    if leader:
+        _, agreements = _compared(copies, leader)
+    apart = _RECKONED_AGREEMENT if copies[0].core["dead_reckons"][0] else _AGREEMENT
+    kept = [copies[leader]] + [
+        copy
+        for copy, cost, agreement in zip(copies, costs, agreements, strict=True)
+        if agreement < math.cos(apart / 2) and cost < costs[leader] + _HOPELESS
+    ]
+    if len(kept) == 1:
+        kept[0].core["searching"] = False
     return kept
+
+
+def idle(copies: list[Hypothesis]) -> bool:
+    """Whether the copies have learnt nothing, and will not while all stays as still."""
+    costs, _ = _compared(copies, 0)
+    return bool(copies[0].core["quiet"][0]) and len(copies) == len(HEADINGS) and np.ptp(costs) < _NO_LEAD
+
+
+def _compared(copies: list[Hypothesis], leader: int) -> tuple[list[float], list[float]]:
+    """Each copy's cost, and the cosine of half its angle to the leader."""
+    attitudes = np.array([copy.core["x"][0, :4] for copy in copies])
+    return [copy.core["cost"].item() for copy in copies], np.abs(attitudes @ attitudes[leader]).tolist()
 
 
 def heading_doubt(copies: list[Hypothesis]) -> float:
     """The variance that the rivals add to the leader's heading."""
-    costs = np.array([copy.core["cost"][0] for copy in copies])
-    attitudes = np.array([copy.core["x"][0, :4] for copy in copies])
-    angles = 2 * np.arccos(np.abs(attitudes @ attitudes[0]).clip(max=1.0))
+    costs, agreements = np.array(_compared(copies, 0))
+    angles = 2 * np.arccos(agreements.clip(max=1.0))
     return float(np.average(angles**2, weights=np.exp(-0.5 * (costs - costs.min()))))
-
-
-_TEST_TURN = Rotation.from_rotvec(2.0 * UP)

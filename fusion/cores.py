@@ -38,6 +38,11 @@ def thaw(core: Core, content: bytes) -> Core:
     return core
 
 
+def catch_up(core: Core) -> None:
+    """Bring the covariance up to the newest sample."""
+    calls.look(core, core["t"][0], np.empty(memory.BASE_SIZE + 4), True)
+
+
 def history_rows(first: int, stop: int) -> np.ndarray:
     """Where the samples with these running numbers are kept."""
     return np.arange(max(first, stop - memory.HISTORY_ROWS, 0), stop) & _ROW_MASK

@@ -23,7 +23,7 @@ from fusion.journal import Journal
 from fusion.kernels import advance, memory
 from fusion.measurements.base import REASONS, Measurement, UpdateResult, check_measurement
 from fusion.measurements.gnss import Gnss
-from fusion.measurements.mean_velocity import PriorStream, VelocityPrior
+from fusion.measurements.mean_velocity import VelocityPrior
 from fusion.measurements.pose import RelativePose
 from fusion.mounting import UNMOUNTED, Mounting
 from fusion.noise import GRAVITY, ImuNoise, PriorErrors
@@ -197,7 +197,7 @@ class EKF:
     @property
     def state(self) -> State:
         """The IMU's state at the newest sample: a copy, with its covariance. `.body` is the body's."""
-        return self.state_at(self._bank.core["t"].item())
+        return self._bank.present(self._bank.core["t"].item())
 
     def state_at(self, t: float) -> State:
         """The state up to 1 s ahead, if the IMU's last reading holds, or up to 3 s back, as it seems now."""
@@ -210,10 +210,7 @@ class EKF:
                 f"t is {t}; expected at most {memory.HISTORY_TIME:g} s before the newest sample, at {now}, "
                 f"or {LONGEST_FORECAST:g} s after it."
             )
-        state = bank.state_at(bank.core, t, with_covariance=True)
-        if len(bank.copies) > 1 and state.covariance is not None:
-            state.covariance[2, 2] += anchoring.heading_doubt(bank.copies)
-        return state
+        return bank.present(t)
 
     @property
     def map_from_odom(self) -> tuple[Rotation, Array]:
@@ -225,8 +222,8 @@ class EKF:
     @property
     def odometry(self) -> State:
         """`state` in a frame where its position and heading never jump, and so drift without bound."""
-        turn, shift = self.map_from_odom
-        state = self.state.moved(turn.inv(), -turn.apply(shift, inverse=True))
+        frame = self._bank.core["odometry"][0]
+        state = self.state.moved(np.array([frame[0], 0.0, 0.0, frame[1]]), frame[2:5], frame[5:])
         state.origin = None
         return state
 

@@ -12,7 +12,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from fusion import cores
+from fusion import care, cores
 from fusion.arrays import Array
 from fusion.bank import Bank, Snapshot
 from fusion.kernels import memory
@@ -108,7 +108,7 @@ class Journal:
         """
         bank, core = self._bank, self._bank.core
         if not self.checkpoints:
-            return [bank.fuse(sample) for sample, _ in samples][-1]
+            return [care.fuse(bank, sample) for sample, _ in samples][-1]
         entries = [(float(sample.t[0]), is_mark, sample, sample.table) for sample, is_mark in samples]
         since = min(map(_TIME, entries))
         if since <= self.checkpoints[0].fused_until:
@@ -124,7 +124,7 @@ class Journal:
             return report
         if entries[-1][0] > core["t"][0]:
             self.ahead = min(self.ahead, next(time for time, *_ in entries if time > core["t"][0]))
-        return [bank.fuse(sample) for sample, _ in samples][-1]
+        return [care.fuse(bank, sample) for sample, _ in samples][-1]
 
     def _replay(self, since: float) -> Array:
         """Take all that follows the last checkpoint before `since` again, and return the reports."""

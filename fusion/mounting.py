@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked, to_wxyz
+from fusion.arrays import checked, to_wxyz
 
 
 class Mounting:
@@ -18,20 +18,6 @@ class Mounting:
         self.rotation = Rotation.identity() if rotation is None else rotation
         self.offset = checked("offset", offset, 3).copy()
         self.vector = np.concatenate([to_wxyz("rotation", self.rotation), self.offset])
-
-    @property
-    def to_body_origin(self) -> Array:
-        """From the IMU, in its own axes."""
-        arm: Array = self.rotation.apply(-self.offset, inverse=True)
-        return arm
-
-    def of_body(
-        self, position: Array, velocity: Array, attitude: Rotation, angular_rate: Array
-    ) -> tuple[Array, Array, Rotation]:
-        """The body's position, velocity and attitude, from one or many of the IMU's."""
-        arm = self.to_body_origin
-        swing = attitude.apply(np.cross(angular_rate, arm))
-        return position + attitude.apply(arm), velocity + swing, attitude * self.rotation.inv()
 
     def __repr__(self) -> str:
         degrees = self.rotation.as_rotvec(degrees=True).round(1)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusion import cores
+from fusion import care, cores
 from fusion.arrays import Array
 from fusion.bank import Bank
 from fusion.kernels import memory
@@ -70,5 +70,5 @@ class Playback:
                 return
             measurement, place = self._measurements[self.series[event]], events[event, 2]
             sample = measurement.with_table(pool[None, place : place + measurement.table.shape[1]])
-            self.reports[event] = bank.fuse(sample)
+            self.reports[event] = care.fuse(bank, sample)
             self.cursor[2] += 1

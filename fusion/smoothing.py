@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion import added_states, anchoring
+from fusion import added_states, anchoring, cores
 from fusion.arrays import Array, from_wxyz, to_wxyz
 from fusion.bank import Bank
 from fusion.batch import filter_log
@@ -50,15 +50,17 @@ def _restarted(first_pass: Bank, filtered: Trajectory) -> Bank:
     bank = Bank(replace(first_pass.setup, origin=first_pass.origin))
     ledger = first_pass.ledger
     bank.ledger = bank.ledger._replace(pinned=ledger.pinned, oriented=ledger.oriented)
-    core, turn = bank.core, first_pass.copies[0].start_turn
-    if turn or (ledger.oriented and bank.setup.initial is None):
-        pivot = core["x"][0, 1:][BLOCKS["position"]] * (bank.setup.initial is not None)
-        anchoring.turn_world(core, turn, pivot, anchoring.HEADING_SIGMA)
+    core = bank.core
+    if ledger.oriented and bank.setup.initial is None:
+        anchoring.open_heading(core)
+        anchoring.turn(core, first_pass.copies[0].start_turn, anchoring.HEADING_SIGMA)
         core["heading_known"] = True
     if any(ledger.pinned) and filtered.frame_moves:
         start, axes = filtered.in_one_frame(), np.flatnonzero(ledger.pinned)
         assert start.position_cov is not None
-        settled = min(int(np.searchsorted(start.t, filtered.frame_moves[-1].t)), len(start) - 1)
+        settled = min(
+            int(np.searchsorted(start.t, max(move.t for move in filtered.frame_moves))), len(start) - 1
+        )
         variance = _START_DOUBT * start.position_cov[[0, settled]].max(axis=0).diagonal()
         shift = start.position[0] - core["x"][0, 1:][BLOCKS["position"]]
         added_states.start_afresh(core, memory.D_POSITION + axes, shift[axes], variance[axes])
@@ -79,7 +81,7 @@ def _smooth(bank: Bank, recording: Recording, size: int, playback: Playback) -> 
     steps = []
     for k, row in enumerate(rows.tolist()):
         playback.play(row + 1 if k + 1 < len(rows) else None)
-        bank.catch_up(core)
+        cores.catch_up(core)
         nodes[k], levelling[k] = x[: ERROR_SIZE + 1], core["levelling"][0]
         if k:
             variances = P.diagonal()[now]

@@ -56,7 +56,7 @@ def new_core(
     f["states"] = f["size"] = ERROR_SIZE
     f["mounting"], f["floor"], f["odometry"][0] = mounting.vector, f["x"][memory.D_POSITION + 3], 1.0
     f["typical_step"], f["noise_factor"] = 0.1, 1.0
-    for time in ("previous_t", "newest_measurement", "prior_end", "prior_trusted_until"):
+    for time in ("previous_t", "pinned_at", "newest_measurement", "prior_end", "prior_trusted_until"):
         f[time] = -np.inf
     f["sensors"]["marked_at"], f["sensors"]["recovered_at"] = np.nan, -np.inf
     f["sensors"]["threshold"][[memory.PRIOR, memory.REST]] = nis_threshold(gate, 3)

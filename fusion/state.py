@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array, checked, checked_covariance, from_wxyz, to_wxyz
 from fusion.geodesy import Origin, to_geodetic
+from fusion.kernels import frames
 from fusion.mounting import UNMOUNTED, Mounting
 
 # Errors are true minus estimated. The attitude error is a rotation vector in world axes.
@@ -121,20 +122,10 @@ class State:
     @property
     def body(self) -> State:
         """The state of the body that the IMU is mounted on: its origin, and its axes."""
-        mounting, R = self.mounting, self.attitude.as_matrix()
-        position, velocity, attitude = mounting.of_body(
-            self.position, self.velocity, self.attitude, self.angular_rate
-        )
-        biases = mounting.rotation.apply([self.gyro_bias, self.accel_bias])
-        body = self.with_vector(State(self.t, position, velocity, attitude, *biases).vector)
-        body.mounting, body.gyro = UNMOUNTED, mounting.rotation.apply(np.array(self.gyro))
-        if self.covariance is not None:
-            J, axes = np.eye(ERROR_SIZE), np.eye(3)
-            J[BLOCKS["position"], :3] = np.cross(axes, position - self.position).T
-            J[BLOCKS["velocity"], :3] = np.cross(axes, velocity - self.velocity).T
-            J[BLOCKS["velocity"], BLOCKS["gyro_bias"]] = R @ np.cross(mounting.to_body_origin, axes).T
-            J[9:, 9:] = np.kron(np.eye(2), mounting.rotation.as_matrix())
-            body.covariance = J @ self.covariance @ J.T
+        vector, gyro, J = self._vector.copy(), self.gyro.copy(), np.eye(ERROR_SIZE)
+        frames.state_of_body(vector, gyro, self.mounting.vector, J)
+        body = self.with_vector(vector, J)
+        body.mounting, body.gyro = UNMOUNTED, gyro
         return body
 
     @property
@@ -149,27 +140,20 @@ class State:
         blocks = {**BLOCKS, **added}
         return covariance[block_slice(block, blocks), block_slice(other or block, blocks)]
 
-    def with_vector(self, vector: Array) -> State:
-        """This state with another `vector`, and no covariance."""
+    def with_vector(self, vector: Array, jacobian: Array | None = None) -> State:
+        """This state with another `vector`, and with a covariance only if there is a Jacobian to carry it."""
         state = State.from_vector(self.t, vector)
-        state.added, state.gyro, state.mounting, state.origin = (
-            self.added,
-            self.gyro,
-            self.mounting,
-            self.origin,
-        )
+        state.added, state.gyro = self.added, self.gyro
+        state.mounting, state.origin = self.mounting, self.origin
+        if jacobian is not None and self.covariance is not None:
+            state.covariance = jacobian @ self.covariance @ jacobian.T
         return state
 
-    def moved(self, turn: Rotation, shift: ArrayLike = (0.0, 0.0, 0.0)) -> State:
-        """The same state in a world that is turned and then shifted."""
-        velocity, position = turn.apply([self.velocity, self.position])
-        pose = [to_wxyz("attitude", turn * self.attitude), velocity, position + shift]
-        state = self.with_vector(np.concatenate([*pose, self._vector[10:]]))
-        if self.covariance is not None:
-            J = np.eye(ERROR_SIZE)
-            J[:9, :9] = np.kron(np.eye(3), turn.as_matrix())
-            state.covariance = J @ self.covariance @ J.T
-        return state
+    def moved(self, turn_wxyz: Array, old_place: Array, new_place: Array) -> State:
+        """The same state in a world that is turned, and shifted so that one place lands on another."""
+        vector, J = self._vector.copy(), np.eye(ERROR_SIZE)
+        frames.move_state(vector, turn_wxyz, old_place, new_place, J)
+        return self.with_vector(vector, J)
 
     def perturbed(self, error: Array) -> State:
         """The state that lies `error` (15 numbers, in the order of `BLOCKS`) from this one."""

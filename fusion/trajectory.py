@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation, Slerp
 from fusion.arrays import Array, checked, checked_times, from_wxyz, to_wxyz
 from fusion.diagnostics import Diagnostics
 from fusion.geodesy import Origin, to_geodetic
+from fusion.kernels.frames import track_of_body
 from fusion.mounting import UNMOUNTED
 from fusion.state import State
 
@@ -154,7 +155,7 @@ class Trajectory:
             )
         if (cov := self.position_cov) is not None:
             earlier = R @ cov[:rows] @ R.T
-            if shift.any() and rows < len(self):
+            if shift.any() and not turn.magnitude() and rows < len(self):
                 # They are no surer than the fix, and may have come from any direction.
                 away = np.sum((self.position[:rows] - self.position[rows])[:, :2] ** 2, axis=1)
                 earlier += cov[rows] + away[:, None, None] * np.diag([1.0, 1.0, 0.0]) * shift[:2].any()
@@ -163,13 +164,16 @@ class Trajectory:
     def of_body(self) -> Trajectory:
         """The track of the body that the IMU is mounted on. The covariance stays the IMU's."""
         body = self.in_one_frame()
-        if self.gyro is not None and body.velocity is not None and self.mounting is not UNMOUNTED:
-            body.position, body.velocity, attitude = self.mounting.of_body(
-                body.position, body.velocity, body.attitude, self.gyro
+        wxyz, velocity = body.attitude_wxyz, body.velocity
+        if self.mounting is not UNMOUNTED and not (self.gyro is None or wxyz is None or velocity is None):
+            body.attitude_wxyz, body.velocity, body.position = rows = (
+                wxyz.copy(),
+                velocity.copy(),
+                body.position.copy(),
             )
-            body.attitude_wxyz, body.mounting = to_wxyz("attitude", attitude, len(self)), UNMOUNTED
-            body.odometry = self.odometry and self.odometry.of_body()
-        return body._copy()
+            track_of_body(*rows, np.ascontiguousarray(self.gyro), self.mounting.vector)
+            body.mounting, body.odometry = UNMOUNTED, self.odometry and self.odometry.of_body()
+        return body
 
     def geodetic(self) -> Array:
         """Each row's latitude and longitude in degrees, and height."""

@@ -217,7 +217,7 @@ def test_ten_minutes_at_rest_stay_put(pedestrian):
     recording = sim.record(sim.Rest(TURNED), 600, 100, "phone")
     for ekf in (fusion.EKF(pedestrian), fusion.EKF(rest=True)):
         assert np.linalg.norm(ekf.run(recording).position, axis=1).max() < 0.1
-    np.testing.assert_allclose(fusion.rest_periods(recording), [[1, 600]], atol=0.2)
+    np.testing.assert_allclose(fusion.rest_periods(recording), [[0, 600]], atol=0.2)
 
 
 def test_a_smooth_cruise_is_not_taken_for_rest():

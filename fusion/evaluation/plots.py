@@ -62,6 +62,7 @@ def draw_tracks(
         )
     # Strapdown runs off by kilometres, so it does not get to set the scale.
     framed = [xy for name, xy in tracks.items() if name != STRAPDOWN or len(tracks) == 1]
+    axes.set_prop_cycle(color=["tab:red", "tab:purple", "tab:cyan", "tab:brown", "tab:pink", "tab:olive"])
     for name, xy in tracks.items():
         axes.plot(xy[:, 0], xy[:, 1], label=name, **_STYLES.get(name, {"linewidth": 1.2}))  # type: ignore[arg-type]
     axes.plot(*(framed[-1] if truth is None else truth)[0], "o", color="tab:green", label="start")

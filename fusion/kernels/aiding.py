@@ -13,6 +13,7 @@ from fusion.kernels.memory import (
     BASE_SIZE,
     BODY_VELOCITY,
     D_ATTITUDE,
+    D_VELOCITY,
     HEIGHT,
     IN_PYTHON,
     KIND,
@@ -23,6 +24,7 @@ from fusion.kernels.memory import (
     NOT_READY,
     POSE,
     POSITION,
+    RANGE,
     RELATIVE_POSE,
     SIZE,
     START,
@@ -38,15 +40,48 @@ from fusion.kernels.restraint import adapt_distortion, gate_of
 from fusion.kernels.rotations import Buffer
 
 _DUE = -2
+_SLOWEST = 0.1  # m/s
+
+
+@helper
+def heading_shows(f: Core) -> bool:
+    """Whether enough of the velocity rests on the heading for fixes to judge it."""
+    P, yaw = f.P, D_ATTITUDE + 2
+    part = doubt = 0.0
+    if f.t == f.pinned_at:  # nothing has happened since the origin was set
+        return False
+    for i in range(D_VELOCITY, D_VELOCITY + 2):
+        part += (P[i, yaw] / P[yaw, yaw]) ** 2
+        doubt += P[i, i] - P[i, yaw] ** 2 / P[yaw, yaw]
+    if f.dead_reckons:
+        return bool(part > _SLOWEST**2)
+    return bool(not f.quiet and part > (0.2 * _SLOWEST) ** 2 + 0.02 * doubt)
+
+
+@inline
+def is_vague(f: Core) -> bool:
+    return bool(f.P[D_ATTITUDE + 2, D_ATTITUDE + 2] > VAGUE_HEADING**2 and not f.smoothing)
+
+
+@helper
+def is_settled(f: Core, sensor: Sensor, row: Buffer) -> bool:
+    """Whether a sample can have nothing new to say about the frame, or about which states there are."""
+    kind = row[KIND]
+    if f.levelling or sensor.routine[0] != kind or sensor.routine[1] != row[SIZE]:
+        return False
+    if not sensor.sees_heading:
+        return True
+    if kind not in (POSITION, VELOCITY, RANGE):
+        return not (f.searching or is_vague(f))
+    if f.searching:
+        return not (is_vague(f) or (f.quiet and not heading_shows(f)))
+    return not (is_vague(f) and heading_shows(f))
 
 
 @inline
 def is_routine(f: Core, sensor: Sensor, row: Buffer) -> bool:
-    """Whether a sample can have nothing new to say about the frame, or about which states there are."""
-    if f.levelling or sensor.routine[0] != row[KIND] or sensor.routine[1] != row[SIZE]:
-        return False
-    vague = f.P[D_ATTITUDE + 2, D_ATTITUDE + 2] > VAGUE_HEADING**2 and not f.smoothing
-    return not (sensor.sees_heading and (f.searching or vague))
+    """Nor must it choose between copies of the filter."""
+    return bool(is_settled(f, sensor, row) and not (sensor.sees_heading and f.searching))
 
 
 @helper
@@ -79,6 +114,8 @@ def _prepare(f: Core, sensor: Sensor, row: Buffer, H: Buffer, residual: Buffer) 
         return outcome
     f.newest_measurement = t
     propagate(f)
+    if sensor.sees_heading:
+        f.awaits_motion = is_vague(f) and not f.searching
     if kind == MEAN_VELOCITY:
         linearize_mean_velocity(f, row, False)
     else:

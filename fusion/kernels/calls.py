@@ -3,7 +3,7 @@
 import math
 
 from fusion.kernels.advance import REFUSED, TAKEN, TICKED, take
-from fusion.kernels.aiding import fuse, is_routine
+from fusion.kernels.aiding import fuse, heading_shows, is_routine, is_settled
 from fusion.kernels.covariance import carry, propagate, put_position_cov
 from fusion.kernels.history import reach, rewind
 from fusion.kernels.jit import helper, inline, kernel
@@ -52,7 +52,7 @@ def take_sample(
     """`TICKED` asks for a call of `take_log`, which makes the tick's updates."""
     f = core[0]
     status = take(f, t, (wx, wy, wz), (fx, fy, fz))
-    if status == TICKED and not (f.has_prior or f.watches_rest or f.searching or f.planar):
+    if status == TICKED and not (f.has_prior or f.watches_rest or f.searching or f.awaits_motion or f.planar):
         status, f.tick_is_new = TAKEN, False
     return int(status)
 
@@ -172,6 +172,17 @@ def look(core: Buffer, t: float, x: Buffer, with_covariance: bool) -> None:
         x[i] = f.x[i]
     put_navigation(x, navigation)
     put_vector(x, len(x) - 3, rate)
+
+
+@kernel
+def needs_no_more_than_a_choice(core: Buffer, slot: int, table: Buffer) -> bool:
+    """Whether each copy of the filter can simply take the table's row."""
+    return bool(is_settled(core[0], core[0].sensors[slot], table[0]))
+
+
+@kernel
+def moves_enough(core: Buffer) -> bool:
+    return bool(heading_shows(core[0]))
 
 
 @kernel

@@ -175,8 +175,7 @@ def correct(
         widen(f, sensor, H, residual, m)
         _innovation(f, H, residual, R, m, work)
     sensor.outliers = 0
-    if blind and f.dead_reckons:
-        restrain_gain(f, work, m)
+    restrain_gain(f, work, m, blind and f.dead_reckons)
     _weigh(f, residual, m, work)
     _shrink(f, H, R, m, work)
     _inject(f, work[3 * m], not sensor.sees_heading)

@@ -125,6 +125,8 @@ HEADER = [
     ("dead_reckons", "?"),  # something measures speed all the time
     ("smoothing", "?"),
     ("heading_known", "?"),
+    ("awaits_motion", "?"),  # fixes come, but cannot yet tell the heading
+    ("pinned_at", "f8"),
     ("searching", "?"),  # this is one of several copies
     ("cost", "f8"),  # twice the negative log likelihood of all measurements
     ("newest_measurement", "f8"),

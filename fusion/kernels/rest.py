@@ -19,7 +19,7 @@ from fusion.kernels.memory import (
 from fusion.kernels.rotations import ZERO, Vector, add_scaled, dot, put_vector, subtract, vector_at
 from fusion.kernels.strapdown import GYRO_BIAS, VELOCITY
 
-_REST_SPEED = 0.1  # m/s, by a prior
+_REST_SPEED = 0.1  # m/s, by a prior or wheels
 _RATE_TREMOR, _FORCE_TREMOR = 0.003, 0.04  # rad/s and m/s², root mean square: a table passes, a hand does not
 _LARGEST_BIAS = 0.05  # rad/s; a steadier rate than this is a turntable
 _DISTRUST = 2.0  # whatever trembles may also turn slowly, which no number of samples averages away
@@ -59,7 +59,7 @@ def _listen(f: Core) -> tuple[Vector, float]:
     """Set `f.quiet`. Returns the last second's mean rate, and its tremor, which is infinite in motion."""
     first, velocity = max(f.block_start, f.samples - HISTORY_ROWS), vector_at(f.x, VELOCITY)
     f.block_start, f.quiet, f.resting = f.samples, False, False
-    if f.levelling or (f.has_prior and dot(velocity, velocity) > _REST_SPEED**2):
+    if f.dead_reckons and dot(velocity, velocity) > _REST_SPEED**2:
         f.blocks = 0
         return ZERO, math.inf
     for column in range(6):
@@ -72,7 +72,7 @@ def _listen(f: Core) -> tuple[Vector, float]:
     turning, doubt = subtract(rate, vector_at(f.x, GYRO_BIAS)), 0.0
     for i in range(D_GYRO_BIAS, D_GYRO_BIAS + 3):
         doubt += f.P[i, i]
-    if f.blocks < QUIET_BLOCKS or dot(turning, turning) > max(_LARGEST_BIAS**2, 4.0 * doubt):
+    if f.levelling or f.blocks < QUIET_BLOCKS or dot(turning, turning) > max(_LARGEST_BIAS**2, 4.0 * doubt):
         return ZERO, math.inf
     f.quiet = tremor < _RATE_TREMOR and _mean_and_tremor(f, 3)[1] < _FORCE_TREMOR
     return rate, tremor
@@ -87,7 +87,12 @@ def _read_bias(f: Core, rate: Vector, tremor: float) -> bool:
     a steady turn, unless the fixes say that nothing moves.
     """
     force, shaking = _mean_and_tremor(f, 3)
-    idling = f.searching and not f.has_prior and tremor < _IDLING_RATE and shaking < _IDLING_FORCE
+    idling = (
+        (f.searching or f.awaits_motion)
+        and not f.has_prior
+        and tremor < _IDLING_RATE
+        and shaking < _IDLING_FORCE
+    )
     if f.ticks < f.next_bias_tick or not (f.resting or idling):
         return False
     f.next_bias_tick = f.ticks + QUIET_BLOCKS
@@ -107,7 +112,7 @@ def _read_bias(f: Core, rate: Vector, tremor: float) -> bool:
 def hold_still(f: Core) -> None:
     """After a quiet second, each tick measures zero velocity, and each second the gyro's bias."""
     cost, rest, model = f.cost, f.sensors[REST], (f.H[:], f.residual[:], f.R[:], 3)
-    if f.watches_rest or f.searching:
+    if f.watches_rest or f.searching or f.awaits_motion:
         rate, tremor = _listen(f)
         if f.quiet and f.watches_rest:
             put_vector(f.residual, 0, ZERO)

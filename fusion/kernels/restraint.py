@@ -33,13 +33,14 @@ _DOUBT = 100.0  # times the squared disagreement
 
 
 @helper
-def restrain_gain(f: Core, gain: Buffer, m: int) -> None:
-    """For dead reckoning's updates. `gain` is transposed, and Joseph's form allows any."""
+def restrain_gain(f: Core, gain: Buffer, m: int, dead_reckoning: bool) -> None:
+    """`gain` is transposed, and Joseph's form allows any."""
     P = f.P
     for k in range(m):
         row = gain[k]
         # After hours without a heading, an update would turn it by radians, which no linear one survives.
-        if P[_YAW, _YAW] > _LOST_HEADING**2:
+        # And before there is motion, only noise could tell it.
+        if f.awaits_motion or (dead_reckoning and P[_YAW, _YAW] > _LOST_HEADING**2):
             turn = row[_YAW] / P[_YAW, _YAW]
             for i in range(f.states):
                 if i == D_ATTITUDE or f.nature[i] != PLAIN:
@@ -47,7 +48,7 @@ def restrain_gain(f: Core, gain: Buffer, m: int) -> None:
                         row[j] -= turn * P[_YAW, j]
         # News of the gyro's bias would bend the whole past track, and after some minutes each update would
         # throw the position by metres. So only the recent part is corrected, unless the past is to be redone.
-        if not f.smoothing:
+        if dead_reckoning and not f.smoothing:
             old = subtract(vector_at(row, D_POSITION), vector_at(row, D_RECENT))
             for i in range(f.states):
                 if f.nature[i] == WORLD_POSITION:

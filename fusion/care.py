@@ -1,0 +1,116 @@
+"""Fusing a sample that the kernels cannot take by themselves.
+
+It may change the frame or the set of states, or have to decide between copies, or have its model in Python.
+"""
+
+import numpy as np
+
+from fusion import added_states, anchoring, cores, framing
+from fusion.arrays import Array
+from fusion.bank import Bank
+from fusion.kernels import calls, memory
+from fusion.measurements.base import Measurement
+from fusion.measurements.built_in import BuiltIn
+from fusion.startup import nis_threshold
+
+
+def fuse(bank: Bank, sample: Measurement) -> Array:
+    """Fuse a measurement of one sample, and return its report."""
+    slot, pose = bank.slot(sample.name), bank.odometry_pose()
+    if calls.needs_no_more_than_a_choice(bank.core, slot, sample.table):
+        take = cores.live_kernels().take_measurement
+        for copy in bank.copies:
+            take(copy.core, slot, sample.table, cores.NO_ROWS, cores.NO_NUMBERS, True)
+    elif not _fuse_with_care(bank, sample, slot):
+        _put_off(bank, sample, slot)
+    sensor = bank.core["sensors"][0, slot]
+    if len(bank.copies) > 1 and sensor["sees_heading"]:
+        bank.copies = anchoring.survivors(bank.copies)
+        if len(bank.copies) == 1:
+            bank.ledger = bank.ledger._replace(start=None)
+    bank.keep_odometry(pose)
+    report: Array = bank.core["sensors"]["report"][0, slot].copy()
+    return report
+
+
+def _fuse_with_care(bank: Bank, sample: Measurement, slot: int) -> bool:
+    """False if the sample cannot be used yet."""
+    if sample.size > memory.MOST_COMPONENTS:
+        raise ValueError(
+            f"{sample.name} has {sample.size} components; expected {memory.MOST_COMPONENTS} at most."
+        )
+    if sample.needs_tilt and bank.core["levelling"][0]:
+        return False
+    _make_room(bank, sample)
+    t, ties_frame = float(sample.t[0]), framing.ties_frame(sample)
+    if ties_frame and not bank.out_of_reach(t) and not framing.adopt(bank, sample):
+        return False
+    name, since = bank.ledger.probation or ("", t)
+    before = bank.snapshot() if name == sample.name and t > since else None
+    outcomes = _update(bank, sample, slot)
+    if before and t < since + framing.PROBATION and min(outcomes) == memory.OUTLIER:
+        # Either fix may be the wild one. Follow the newer, until two agree.
+        bank.restore(before)
+        framing.move_origin(bank, sample, anchoring.pinned_axes(bank.linearize(bank.core, sample)[1]))
+        _update(bank, sample, slot)
+    elif before:
+        bank.ledger = bank.ledger._replace(probation=None)
+    settled = not ties_frame or (bank.ledger.oriented and bank.ledger.probation is None)
+    for copy in bank.copies:
+        routine = settled and sample.kind != memory.IN_PYTHON
+        copy.core["sensors"]["routine"][0, slot] = sample.kind, sample.size * routine
+    return True
+
+
+def _put_off(bank: Bank, sample: Measurement, slot: int) -> None:
+    report = np.full(memory.REPORT_SIZE, np.nan)
+    report[[memory.TIME, memory.OUTCOME]] = sample.t[0], memory.NOT_READY
+    is_mark = sample.kind == memory.RELATIVE_POSE and sample.table[0, memory.START] == sample.t[0]
+    for copy in bank.copies:
+        copy.core["newest_measurement"] = sample.t[0]
+        copy.core["sensors"]["report"][0, slot] = report
+        copy.core["sensors"]["counts"][0, slot, memory.NOT_READY] += not is_mark
+
+
+def _make_room(bank: Bank, sample: Measurement) -> None:
+    if isinstance(sample, BuiltIn) and sample.measures_speed and not bank.core["dead_reckons"][0]:
+        for copy in bank.copies:
+            added_states.grow(copy.core, memory.D_ADDED)
+            copy.core["dead_reckons"] = True
+    for name, state in sample.states.items():
+        blocks = bank.ledger.blocks
+        if name not in blocks:
+            first = max(int(bank.core["states"][0]), memory.D_ADDED)
+            bank.ledger = bank.ledger._replace(blocks={**blocks, name: slice(first, first + state.size)})
+            for copy in bank.copies:
+                cores.catch_up(copy.core)
+                added_states.add(copy.core, bank.ledger.blocks[name], state)
+        elif (size := blocks[name].stop - blocks[name].start) != state.size:
+            raise ValueError(
+                f"{sample.name} gives the state {name!r} {state.size} numbers, but it has {size}."
+            )
+
+
+def _update(bank: Bank, sample: Measurement, slot: int) -> list[int]:
+    blocks, solved = bank.ledger.blocks, bank.ledger.solved
+    unknown = [name for name, state in sample.states.items() if state.sigma is None and name not in solved]
+    outcomes = []
+    for core, *_ in bank.copies:
+        if unknown:
+            cores.catch_up(core)
+            residual, jacobian = bank.linearize(core, sample)
+            columns = np.r_[tuple(blocks[name] for name in unknown)]
+            added_states.solve_for(core, columns, jacobian, residual, sample.cov[0])
+        sensor = core["sensors"][0, slot]
+        sensor["first_state"] = next((blocks[name].start for name in sample.states), 0)
+        sensor["threshold"] = nis_threshold(bank.setup.gate, sample.size)
+        if sample.kind == memory.IN_PYTHON:
+            residual, jacobian = bank.linearize(core, sample)
+            sensor["sees_heading"] = anchoring.depends_on_frame(core, jacobian)
+        else:
+            residual, jacobian = cores.NO_NUMBERS, cores.NO_ROWS
+            sensor["sees_heading"] = framing.ties_frame(sample)
+        outcomes.append(calls.take_measurement(core, slot, sample.table, jacobian, residual, True)[0])
+    if unknown:
+        bank.ledger = bank.ledger._replace(solved=(*solved, *unknown))
+    return outcomes
