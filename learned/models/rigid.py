@@ -132,9 +132,8 @@ class RigidNet(SequenceNetwork):
         if self.standardize:
             self.feature_mean.copy_(features.mean(dim=0))
             self.feature_gain.copy_(1 / features.std(dim=0).clamp(min=_SMALLEST_SPREAD))
-        velocity = velocity.clamp(
-            *velocity.quantile(velocity.new_tensor([0.01, 0.99]), dim=0)
-        )  # truth's glitches
+        usual = velocity.quantile(velocity.new_tensor([0.01, 0.99]), dim=0)  # the rest may be glitches
+        velocity = velocity.clamp(*usual)
         variances, axes = torch.linalg.eigh(velocity.T.cov())
         self.velocity_mean.copy_(velocity.mean(dim=0))
         self.velocity_axes.copy_((axes * variances.clamp(min=_SMALLEST_SPREAD**2).sqrt()).T)
