@@ -19,8 +19,6 @@ from fusion.recording import Recording
 from fusion.startup import start_at
 from fusion.trajectory import Trajectory
 
-_HEADER = np.dtype(memory.HEADER, align=True)
-
 
 def listed(measurements: Iterable[Measurement]) -> list[Measurement]:
     series: list[Measurement] = (
@@ -51,7 +49,12 @@ def filter_log(
     ticks = min(n, int((t[-1] - t[0]) * memory.TICKS_PER_SECOND) + 2) if t[-1] >= t[0] else 0
     log, prior_reports = np.empty((ticks, memory.LOG_SIZE)), np.empty((len(table), memory.REPORT_SIZE))
     playback.logs = log, prior_reports, playback.reports
-    attitude, velocity, position, cov = (np.empty((n, *shape)) for shape in ((4,), (3,), (3,), (3, 3)))
+    attitude, velocity, position, cov = (
+        np.empty((n, 4)),
+        np.empty((n, 3)),
+        np.empty((n, 3)),
+        np.empty((n, 3, 3)),
+    )
     smooth_pose = np.empty((n * odometry, 4)), np.empty((n * odometry, 3))
     playback.outputs = attitude, velocity, position, cov, *smooth_pose
     start_at(bank.core, bank.setup.initial, t[0], recording.accel[0])
@@ -65,18 +68,9 @@ def filter_log(
     trajectory.anchored, trajectory.oriented = bank.anchored, bank.ledger.oriented
     trajectory.frame_moves, trajectory.origin = bank.copies[0].moves, bank.origin
     trajectory.mounting, trajectory.gyro = bank.setup.mounting, recording.gyro
-    header = np.frombuffer(cores.frozen(bank.core), _HEADER, 1)[0]
-    shown = playback.series < len(series)
-    trajectory.diagnose = partial(
-        _diagnose,
-        header,
-        bank.slots,
-        bank.refused,
-        playback.events[shown, SLOT],
-        playback.reports[shown],
-        prior_reports[: playback.cursor[1]],
-        log[: header["ticks"]],
-    )
+    header = cores.header_of(bank.core)
+    sensors = bank.slots, bank.refused, playback.events, playback.series < len(series), playback.reports
+    trajectory.diagnose = partial(_diagnose, header, *sensors, prior_reports[: playback.cursor[1]], log)
     if odometry:
         turn = from_wxyz(smooth_pose[0]) * trajectory.attitude.inv()  # type: ignore[union-attr]
         trajectory.odometry = track = Trajectory.from_arrays(
@@ -106,10 +100,13 @@ def _diagnose(
     header: np.void,
     slots: dict[str, int],
     refused: dict[tuple[str, int], int],
-    event_slots: np.ndarray,
+    events: np.ndarray,
+    is_no_mark: np.ndarray,
     event_reports: Array,
     prior_reports: Array,
     log: Array,
 ) -> Diagnostics:
-    reports = {slot: event_reports[event_slots == slot] for slot in slots.values()}
-    return Diagnostics.of(header, slots, refused, reports | {memory.PRIOR: prior_reports}, log)
+    reports = {slot: event_reports[is_no_mark & (events[:, SLOT] == slot)] for slot in slots.values()}
+    return Diagnostics.of(
+        header, slots, refused, reports | {memory.PRIOR: prior_reports}, log[: header["ticks"]]
+    )

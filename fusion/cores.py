@@ -12,9 +12,11 @@ from fusion.kernels.jit import entry_point
 
 Core = np.ndarray
 
+HEADER = np.dtype(memory.HEADER, align=True)
 _ROW_BYTES = 8 * memory.CAPACITY
-_HEADER_BYTES = memory.CORE.fields["P"][1]  # type: ignore[index]
+_HEADER_BYTES = HEADER.itemsize
 _SIZE_FIELD = memory.CORE.fields["size"][1] // 8  # type: ignore[index]
+_CLEARED = memory.CORE.fields["work"][1] // 8  # type: ignore[index]
 _ROW_MASK = memory.HISTORY_ROWS - 1
 
 NO_ROWS, NO_NUMBERS = np.empty((0, 0)), np.empty(0)
@@ -24,13 +26,22 @@ NO_LOGS = (NO_ROWS, NO_ROWS, NO_ROWS)
 
 
 def empty_core() -> Core:
-    return np.zeros(1, memory.CORE)
+    core = np.empty(1, memory.CORE)
+    words = np.frombuffer(core)
+    words[:_CLEARED] = words[-8:] = 0.0  # the last row stands for the sample before the first
+    return core
 
 
 def frozen(core: Core) -> bytes:
     """All but the recent samples."""
     words = np.frombuffer(core, np.int64)
     return words[: (_HEADER_BYTES + _ROW_BYTES * words[_SIZE_FIELD]) // 8].tobytes()
+
+
+def header_of(core: Core) -> np.void:
+    """A copy of all but the covariance and the recent samples."""
+    header: np.void = np.frombuffer(np.frombuffer(core, np.uint8, _HEADER_BYTES).copy(), HEADER)[0]
+    return header
 
 
 def thaw(core: Core, content: bytes) -> Core:

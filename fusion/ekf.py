@@ -31,7 +31,7 @@ from fusion.plausibility import check_rate, check_recording, check_units
 from fusion.priors import running
 from fusion.recording import Recording
 from fusion.smoothing import smooth_log
-from fusion.startup import UP, Setup, from_initial, new_core, start_at
+from fusion.startup import UP, Setup, from_initial, new_core, remounted, start_at
 from fusion.state import State
 from fusion.trajectory import Trajectory
 
@@ -50,6 +50,7 @@ class EKF:
     noise: an `ImuNoise`, or the name of a preset. By default the prior's own; else "phone" with a prior,
         and "consumer" without one.
     mounting: where the IMU sits on the body that lever arms, wheels, headings and poses refer to.
+        In `run`, by default, the recording's own.
     planar: the body stays on one level floor.
     rest: a very quiet IMU means standing still. By default, only with a prior.
     origin: the latitude, longitude and height of the frame's zero. By default, the first GNSS fix.
@@ -185,6 +186,8 @@ class EKF:
         """
         check_recording(recording)
         setup, series = self._bank.setup, listed(measurements)
+        if recording.mounting and setup.mounting is UNMOUNTED:
+            setup = remounted(setup, recording.mounting)
         recording = from_initial(recording, setup.initial)
         check_rate(recording, LOWEST_RATE, "the filter")
         if setup.initial is None:
@@ -341,7 +344,10 @@ def rest_periods(recording: Recording) -> Array:
     edges = np.flatnonzero(np.diff(log[:, memory.LOG_QUIET], prepend=0, append=0)).reshape(-1, 2)
     ends = log[edges[:, 1] - 1, memory.TIME]
     starts = log[edges[:, 0], memory.TIME] - memory.QUIET_BLOCKS / memory.TICKS_PER_SECOND
-    return np.column_stack([np.maximum(starts, np.r_[-np.inf, ends][:-1]), ends])
+    apart = starts[1:] > ends[:-1]  # a spell begins a second before it is noticed, so two may touch
+    return np.column_stack(
+        [starts[:1].tolist() + starts[1:][apart].tolist(), [*ends[:-1][apart], *ends[-1:]]]
+    )
 
 
 @cache

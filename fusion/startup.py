@@ -1,6 +1,6 @@
 """How a filter's memory is set up before its first sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -48,13 +48,12 @@ def new_core(
     """Without `initial`, the body starts at the origin, and the kernel levels it during the first second."""
     core = cores.empty_core()
     f = core[0]
-    if initial is None:
-        f["x"][:4], f["x"][1:][BLOCKS["position"]] = mounting.vector[:4], mounting.offset
-    else:
+    if initial is not None:
         f["x"][: ERROR_SIZE + 1], f["t"] = initial.vector, initial.t
+    _mount(core, mounting, initial)
     f["levelling"], f["heading_known"] = initial is None, initial is not None
     f["states"] = f["size"] = ERROR_SIZE
-    f["mounting"], f["floor"], f["odometry"][0] = mounting.vector, f["x"][memory.D_POSITION + 3], 1.0
+    f["odometry"][0] = 1.0
     f["typical_step"], f["noise_factor"] = 0.1, 1.0
     for time in ("previous_t", "pinned_at", "newest_measurement", "prior_end", "prior_trusted_until"):
         f[time] = -np.inf
@@ -77,6 +76,19 @@ def new_core(
         slow = slice(ERROR_SIZE, ERROR_SIZE + memory.SLOW_SIZE)
         f["P"][slow, slow] = np.diag(f["slow_sigma"] ** 2)
     return core
+
+
+def remounted(setup: Setup, mounting: Mounting) -> Setup:
+    core = cores.thaw(cores.empty_core(), setup.core)
+    _mount(core, mounting, setup.initial)
+    return replace(setup, core=cores.frozen(core), mounting=mounting)
+
+
+def _mount(core: cores.Core, mounting: Mounting, initial: State | None) -> None:
+    f = core[0]
+    if initial is None:
+        f["x"][:4], f["x"][1:][BLOCKS["position"]] = mounting.vector[:4], mounting.offset
+    f["mounting"], f["floor"] = mounting.vector, f["x"][1:][memory.D_POSITION + 2]
 
 
 def _start_covariance(initial: State | None, noise: ImuNoise) -> Array:

@@ -40,6 +40,8 @@ def test_a_mounted_imu_gives_the_bodys_track():
     assert fusion.evaluate(body, truth).ate < 4
     slip = body.attitude.apply(body.velocity, inverse=True)[:, 1]
     assert np.abs(slip).max() < 0.15 < np.abs(body.attitude.apply(found.velocity, inverse=True)[:, 1]).max()
+    by_the_log = fusion.EKF(noise="phone", rest=True).run(replace(recording, mounting=MOUNTING), wheels)
+    np.testing.assert_array_equal(by_the_log.position, found.position)
     state = feed(ekf, recording, wheels).state
     np.testing.assert_allclose(state.body.position, body.position[-1], atol=1e-6)
     np.testing.assert_allclose(

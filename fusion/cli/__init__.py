@@ -38,9 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.configure(command)
         command.set_defaults(main=module.main)
     args = parser.parse_args(argv)
-    if (
-        argv is None
-    ):  # the process is ours, and sweeping the libraries' objects would take a fifth of a short run
+    if argv is None:  # the process is ours, and sweeping the libraries' objects takes a fifth of a short run
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     try:

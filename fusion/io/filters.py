@@ -17,13 +17,12 @@ from fusion.journal import Checkpoint, Journal
 from fusion.kernels import memory
 from fusion.measurements import stored
 from fusion.measurements.mean_velocity import PriorStream
-from fusion.mounting import Mounting
+from fusion.mounting import UNMOUNTED, Mounting
 from fusion.priors.running import SavableStream
 from fusion.startup import Setup
 from fusion.state import State
 
 FORMAT_VERSION = 1
-_HEADER = np.dtype(memory.HEADER, align=True)
 
 
 def write_filter(
@@ -71,10 +70,10 @@ def write_filter(
         "refused": [[*key, count] for key, count in bank.refused.items()],
         "heard": heard,
     }
-    headers = np.concatenate([np.frombuffer(content, _HEADER, 1) for content in contents])
+    headers = np.concatenate([np.frombuffer(content, cores.HEADER, 1) for content in contents])
     covariances = np.zeros((len(contents), *[headers["size"].max()] * 2))
     for covariance, content in zip(covariances, contents, strict=True):
-        rows = np.frombuffer(content, offset=_HEADER.itemsize).reshape(-1, memory.CAPACITY)
+        rows = np.frombuffer(content, offset=cores.HEADER.itemsize).reshape(-1, memory.CAPACITY)
         covariance[: len(rows)] = rows[:, : len(covariance)]
     arrays = {
         "description": np.frombuffer(json.dumps(description).encode(), np.uint8),
@@ -123,13 +122,15 @@ class SavedFilter:
 
     @property
     def setup(self) -> Setup:
-        saved, f = self._saved["setup"], np.frombuffer(self._contents[0], _HEADER, 1)[0]
+        saved, f = self._saved["setup"], np.frombuffer(self._contents[0], cores.HEADER, 1)[0]
         initial = None
         if start := saved["initial"]:
             initial = State.from_vector(start["t"], np.array(start["vector"]))
             initial.has_attitude = start["has_attitude"]
         mounting = Mounting(from_wxyz(f["mounting"][:4]), f["mounting"][4:])
         mounting.vector = f["mounting"].copy()  # to the last bit
+        if np.array_equal(mounting.vector, UNMOUNTED.vector):
+            mounting = UNMOUNTED
         flags = float(f["gravity"]), bool(f["has_prior"]), bool(f["planar"])
         return Setup(self._contents[0], initial, mounting, _tuples(saved["origin"]), saved["gate"], *flags)
 
@@ -180,7 +181,7 @@ def _tuples(value: Any) -> Any:
 
 def _frozen(header: np.void, covariance: np.ndarray) -> bytes:
     core = cores.empty_core()
-    for name in _HEADER.names or ():
+    for name in cores.HEADER.names or ():
         core[name] = header[name]
     # The kernels trust these.
     states, firsts = core["states"].item(), core["sensors"]["first_state"]

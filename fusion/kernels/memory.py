@@ -161,7 +161,6 @@ CORE = np.dtype(
     [
         *HEADER,
         ("P", "f8", (CAPACITY, CAPACITY)),  # valid at t − span_time
-        ("history", "f8", (HISTORY_ROWS, 8)),  # t, gyro, accel, and whether the step to it coasted
         # Scratch space.
         ("change", "f8", (9, BASE_SIZE)),
         ("later_change", "f8", (9, BASE_SIZE)),
@@ -172,7 +171,9 @@ CORE = np.dtype(
         ("residual", "f8", LARGEST_MODEL),
         ("root", "f8", (3, 3)),
         ("R", "f8", 9),
+        # These two are written before they are read, and so need no clearing.
         ("work", "f8", (3 * MOST_COMPONENTS + 1, CAPACITY)),
+        ("history", "f8", (HISTORY_ROWS, 8)),  # t, gyro, accel, and whether the step to it coasted
     ],
     align=True,
 )

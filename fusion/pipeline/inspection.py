@@ -105,7 +105,7 @@ def _suitability(recording: Recording, load_prior: PriorLoader) -> tuple[float |
     if reason := why_not_on_foot(recording):
         return None, f"does not suit: {reason}"
     try:
-        diagnostics = EKF(load_prior(ON_FOOT)).run(recording).diagnostics
+        diagnostics = EKF(load_prior(ON_FOOT), live=False).run(recording).diagnostics
     except ValueError as error:
         return None, f"does not suit: {error}"
     verdict = "does not suit" if diagnostics.prior_out_of_depth else "suits"
