@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-TESTS = ["strapdown", "filter_algebra", "consistency", "priors", "measurements", "ekf"]
+TESTS = ["strapdown", "filter_algebra", "consistency", "priors", "measurements", "ekf", "sensors", "frames"]
 
 # What is broken: the file under fusion/kernels, the right text, and the wrong one.
 MUTATIONS = {
@@ -22,10 +22,12 @@ MUTATIONS = {
     "no renormalisation": ("rotations", "return k * w, k * x, k * y, k * z", "return w, x, y, z"),
     "tilt to velocity, sign": ("covariance", "D_ATTITUDE + j] = tipped[i]", "D_ATTITUDE + j] = -tipped[i]"),
     "gyro bias block transposed": ("covariance", "-span[SPAN_TURN + j, i]", "-span[SPAN_TURN + i, j]"),
-    "noise density taken per step": ("covariance", "duration * f.noise_power[i]", "f.noise_power[i]"),
-    "K·R·Kᵀ dropped": ("kalman", "add_row(left, k, -R[k, j], gain, j)", "pass"),
-    "invariant shear dropped": ("kalman", "if i != k:", "if False:"),
+    "noise density taken per step": ("covariance", "duration * f.noise_power[i] *", "f.noise_power[i] *"),
+    "K·R·Kᵀ dropped": ("kalman", "add_row(work, m + k, -R[k * m + j], work, j, size)", "pass"),
+    "invariant shear dropped": ("kalman", "elif shears and", "elif False and"),
     "attitude term of the prior dropped": ("mean_velocity", "cross(reported, turned)", "ZERO"),
+    "lever arm's swing, sign": ("models", "cross(rate, lever)", "cross(lever, rate)"),
+    "a lost heading corrected": ("restraint", "> _LOST_HEADING**2", "> math.inf"),
     "slow errors never decay": ("slow_errors", "f.x[i + 1] *= kept", "pass"),
 }
 

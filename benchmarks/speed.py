@@ -8,180 +8,145 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
-import gtsam
 import numpy as np
-import pandas
-import pyins
 import torch
-from filterpy.kalman import KalmanFilter
 from tabulate import tabulate
 
 import fusion
 import learned
 import sim
+from benchmarks import peers
+from benchmarks.peers import best, samples_of
 
-LOGS = [(10, 200), (600, 50), (600, 200), (600, 1000), (3600, 200)]  # seconds, Hz
-PEER_SAMPLES = 20_000  # a peer that is called sample by sample costs the same for each
-
-
-def best(work, repeat=5):
-    work()
-    return min(timeit.repeat(work, number=1, repeat=repeat))
+LENGTHS, RATES = {"10 s": 10, "10 min": 600, "10 h": 36_000}, (50, 200, 1000)
+LAP = 600  # s
 
 
-def samples_of(recording):
-    return list(zip(recording.t.tolist(), recording.gyro, recording.accel, strict=True))[:PEER_SAMPLES]
+def walk(duration, rate):
+    """A long one repeats a lap, which the filter takes as a jolt every ten minutes."""
+    lap = sim.walk(min(duration, LAP), seed=duration + rate, rate=rate)
+    laps = max(duration // LAP, 1)
+    gyro, accel = (np.tile(readings[:-1], (laps, 1)) for readings in (lap.gyro, lap.accel))
+    return fusion.Recording(np.arange(len(gyro)) / rate, gyro, accel)
 
 
-def python_ins(recording):
-    """Its integrator alone, on increments that are made beforehand. It also models the Earth."""
-    imu = pandas.DataFrame(
-        np.hstack([recording.gyro, recording.accel]),
-        recording.t,
-        pyins.util.GYRO_COLS + pyins.util.ACCEL_COLS,
-    )
-    increments = pyins.strapdown.compute_increments_from_imu(imu, "rate")
-    start = pandas.Series([50.0, 10, 0, 0, 0, 0, 180, 0, 0], pyins.util.TRAJECTORY_COLS, name=0.0)
-    return best(lambda: pyins.strapdown.Integrator(start).integrate(increments), 3) / len(recording)
-
-
-def gtsam_preintegration(recording):
-    """Mean and 15-state covariance, reset ten times a second."""
-    summed = gtsam.PreintegratedCombinedMeasurements(
-        gtsam.PreintegrationCombinedParams.MakeSharedU(), gtsam.imuBias.ConstantBias()
-    )
-    samples, dt, per_reset = samples_of(recording), 1 / recording.rate, round(recording.rate / 10)
-    blocks = [samples[first : first + per_reset] for first in range(0, len(samples), per_reset)]
-
-    def work():
-        for block in blocks:
-            summed.resetIntegration()
-            for _, gyro, accel in block:
-                summed.integrateMeasurement(accel, gyro, dt)
-
-    return best(work) / len(samples)
-
-
-def batch_rows(prior):
-    resnet, windows = learned.build("resnet").eval(), torch.randn(64, 6, 200)
-    with torch.inference_mode():
-        resnet_a_second = 20 * best(lambda: resnet(windows)) / len(windows)
-    for duration, rate in LOGS:
-        recording = sim.walk(duration, seed=duration + rate, rate=rate)
-        log, n, start = f"{duration} s at {rate} Hz", len(recording), recording.truth.state(0)
-        ours = best(lambda: fusion.strapdown(recording, start)) / n  # noqa: B023
-        yield "`strapdown`", log, "sample", ours, "python-ins", python_ins(recording)
-        ours = best(lambda: fusion.EKF(initial=start).run(recording)) / n  # noqa: B023
-        yield (
-            "`EKF.run`, no prior",
-            log,
-            "sample",
-            ours,
-            "GTSAM combined preintegration",
-            gtsam_preintegration(recording),
-        )
-        ours = best(lambda: fusion.EKF(prior).run(recording), 2) / duration  # noqa: B023
-        yield "`EKF.run`, fused", log, "second", ours, "RoNIN's ResNet alone, batched", resnet_a_second
-
-
-def live_rows(prior):
-    recording = sim.walk(60, seed=1)
-    samples, log = samples_of(recording), "60 s at 200 Hz"
-
-    def feed(ekf):
+def feed(ekf, samples, laps=1):
+    for lap in range(laps):
+        shift = lap * LAP
         for t, gyro, accel in samples:
-            ekf.predict(t, gyro, accel)
-        return ekf
+            ekf.predict(t + shift, gyro, accel)
+    return ekf
 
-    def feed_gtsam():
-        peer = gtsam.NavStateImuEKF(gtsam.NavState(), np.eye(9), gtsam.PreintegrationParams.MakeSharedU())
-        for _, gyro, accel in samples:
-            peer.predict(gyro, accel, 0.005)
 
-    ours, theirs = (best(work) / len(samples) for work in (lambda: feed(fusion.EKF()), feed_gtsam))
-    yield "live `predict`", log, "call", ours, "GTSAM `NavStateImuEKF`", theirs
-
-    ekf, peer, xyz = (
-        feed(fusion.EKF(initial=recording.truth.state(0), gate=1)),
-        KalmanFilter(15, 3),
-        np.zeros(3),
-    )
-    peer.H, fix = np.eye(15)[6:9], fusion.Position(recording.t[-1], xyz, 2.0)
-    ours = best(lambda: [ekf.update(fix) for _ in range(1000)]) / 1000
+def timings(prior, duration, rate):
+    """Our seconds and the peer's, by kind of work."""
+    recording, repeat = walk(duration, rate), 0 if duration > LAP else 30 if duration < 60 else 3
+    n, plain, fused = len(recording), fusion.EKF(), fusion.EKF(prior)
+    ours = best(partial(fusion.strapdown, recording, fusion.State()), repeat or 1) / n
+    yield "`strapdown`, a sample; python-ins", ours, peers.python_ins(recording)
+    yield "the same; only moving its bytes", ours, peers.moving_the_bytes(recording, (4, 3, 3))
+    ours = best(partial(plain.run, recording), repeat or 1) / n
+    yield "`run` with no prior, a sample; GTSAM's preintegration", ours, peers.gtsam_preintegration(recording)
+    yield "the same; only moving its bytes ", ours, peers.moving_the_bytes(recording, (4, 3, 3, 9))
     yield (
-        "live `update`",
-        "a position",
-        "call",
-        ours,
-        "filterpy",
-        best(lambda: [peer.update(xyz) for _ in range(1000)]) / 1000,
+        "`run` fused, a second; the ResNet, batched",
+        best(partial(fused.run, recording), repeat) / duration,
+        peers.resnet(64),
     )
 
-    resnet, window = learned.build("resnet").eval(), torch.randn(1, 6, 200)
-    with torch.inference_mode():
-        theirs = 20 * best(lambda: resnet(window), 50)
-    yield (
-        "live, fused",
-        log,
-        "second",
-        best(lambda: feed(fusion.EKF(prior)), 3) / 60,
-        "RoNIN's ResNet alone, singly",
-        theirs,
-    )
+    samples, laps = samples_of(recording, min(duration, LAP) * rate), max(duration // LAP, 1)
+    filters = [fusion.EKF() for _ in range(repeat + 1)]
+    ours = best(lambda: feed(filters.pop(), samples, laps), repeat) / n
+    yield "`predict`, a call; GTSAM's `NavStateImuEKF`", ours, peers.gtsam_predict(recording)
+    filters = [fusion.EKF(prior) for _ in range(repeat + 1)]
+    ours = best(lambda: feed(filters.pop(), samples, laps), repeat) / duration
+    yield "`predict` fused, a second; the ResNet, singly", ours, peers.resnet(1)
+
+
+def grid(prior):
+    cells = defaultdict(dict)
+    for length, duration in LENGTHS.items():
+        for rate in RATES:
+            for work, ours, theirs in timings(prior, duration, rate):
+                cells[work, length][f"{rate} Hz"] = f"{ours * 1e6:.3g} µs, {theirs / ours:.3g}×".replace(
+                    "e+03 µs", " ms"
+                )
+    works = list(dict.fromkeys(work for work, _ in cells))
+    return [
+        {"Work; peer": work * (length == "10 s"), "Log": length} | cells[work, length]
+        for work in works
+        for length in LENGTHS
+    ]
+
+
+def updates(prior):
+    recording, xyz = sim.walk(5), np.zeros(3)
+    for states, ekf in (
+        (15, fusion.EKF(initial=recording.truth.state(0), gate=1)),
+        (23, fusion.EKF(prior, gate=1)),
+    ):
+        now, theirs = feed(ekf, samples_of(recording)).state.t, peers.filterpy_update(states)
+        fix = fusion.Position(now, xyz, 2.0)
+        ours = best(lambda: [ekf.update(fix) for _ in range(1000)]) / 1000  # noqa: B023
+        whole = best(lambda: [ekf.update(fusion.Position(now, xyz, 2.0)) for _ in range(1000)]) / 1000  # noqa: B023
+        yield states, *(f"{seconds * 1e6:.3g} µs, {theirs / seconds:.2g}×" for seconds in (ours, whole))
+
+
+def latencies(prior):
+    recording = sim.walk(600, seed=5)
+    for name, delay in (("no fixes", np.inf), ("fixes at 1 Hz", 0.0), ("fixes at 1 Hz, 0.5 s late", 0.5)):
+        ekf, fixes, times = fusion.EKF(prior), list(sim.position_fixes(recording))[::-1], []
+        for t, gyro, accel in samples_of(recording):
+            calls = [partial(ekf.predict, t, gyro, accel)]
+            if fixes and fixes[-1].t[0] + delay <= t:
+                calls.append(partial(ekf.update, fixes.pop()))
+            for call in calls:
+                began = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - began)
+        yield name, *(1e6 * np.quantile(times, [0.5, 0.99, 0.999, 1.0]))
+
+
+def with_other_sensors():
+    recording = sim.drive(3600, 1)
+    speeds = sim.wheel_odometry(recording, 50)
+    aiding = [fusion.WheelSpeed(*speeds), fusion.NoSideSlip(speeds.t), sim.position_fixes(recording, 5)]
+    return [best(partial(fusion.EKF().run, recording, aiding, smooth=smooth), 1) for smooth in (False, True)]
 
 
 def whole_processes(folder):
-    """These come first, because a child's peak memory starts from its parent's."""
-    python = [sys.executable]
+    command, cache = [sys.executable, "-m", "fusion"], {"NUMBA_CACHE_DIR": str(folder / "cache")}
     for name, duration in (("minute", 60), ("hour", 3600)):
-        subprocess.run(
-            [*python, "-m", "fusion", "simulate", folder / f"{name}.h5", "--duration", str(duration)],
-            check=True,
-            capture_output=True,
+        simulate = [*command, "simulate", folder / f"{name}.h5", "--duration", str(duration)]
+        subprocess.run(simulate, check=True, capture_output=True)
+    jobs = ("one minute, first run ever", "minute", 0), ("one minute", "minute", 4), ("one hour", "hour", 0)
+    for name, log, repeat in jobs:
+        run = [*command, "run", folder / f"{log}.h5", "-o", folder / "out"]
+        yield (
+            name,
+            best(
+                partial(subprocess.run, run, check=True, capture_output=True, env=os.environ | cache), repeat
+            ),
         )
-    library = (
-        "import fusion, learned, sys; fusion.EKF(learned.load('pedestrian')).run(fusion.read(sys.argv[1]))"
-    )
-    run = [*python, "-m", "fusion", "run", "-o", folder / "out"]
-    jobs = {
-        "`fusion run`, one minute, first run ever": [*run, folder / "minute.h5"],
-        "`fusion run`, one minute": [*run, folder / "minute.h5"],
-        "`fusion run`, one hour": [*run, folder / "hour.h5"],
-        "Python: import, read and fuse one hour": [*python, "-c", library, folder / "hour.h5"],
-    }
-    for name, command in jobs.items():
-        began = time.perf_counter()
-        child = subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, env=os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode:
-            raise RuntimeError(f"{name} failed")
-        yield name, f"{time.perf_counter() - began:.1f}", f"{usage.ru_maxrss / 1024:.0f}"
+
+
+def show(rows, headers, digits=".3g"):
+    print(tabulate(rows, headers, "pipe", floatfmt=digits), "\n", flush=True)
 
 
 def main():
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
-        print(
-            tabulate(whole_processes(Path(folder)), ["Whole process, 200 Hz", "Seconds", "Peak MB"], "pipe"),
-            "\n",
-        )
+        show(whole_processes(Path(folder)), ["`fusion run`, 200 Hz", "Seconds"])
     prior = learned.load("pedestrian")
-    rows = [
-        [work, log, per, f"{ours * 1e6:.3g}", peer, f"{theirs * 1e6:.3g}", f"{theirs / ours:.1f}×"]
-        for work, log, per, ours, peer, theirs in [
-            *sorted(batch_rows(prior), key=lambda row: row[0]),
-            *live_rows(prior),
-        ]
-    ]
-    print(
-        tabulate(rows, ["Work", "Input", "Per", "µs", "Peer", "Peer's µs", "Speed-up"], "pipe", floatfmt="g")
-    )
+    show(updates(prior), ["States", "`update`; filterpy", "With making the `Position`"])
+    show(latencies(prior), ["Fused calls, µs", "Median", "99%", "99.9%", "Longest"], ".0f")
+    show([with_other_sensors()], ["An hour with wheels and fixes, s", "Smoothed, s"])
+    show(grid(prior), "keys")
 
 
 if __name__ == "__main__":

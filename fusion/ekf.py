@@ -193,9 +193,8 @@ class EKF:
         if setup.initial is None:
             check_units(recording, setup.gravity)
         intervals = None if self._prior is None else running.run_prior(self._prior, recording, setup.gravity)
-        bank = Bank(setup, keeps_moves=True)
-        filtered = filter_log(bank, recording, series, intervals, odometry)
-        return smooth_log(bank, filtered, recording, series, intervals) if smooth else filtered
+        through = smooth_log if smooth else filter_log
+        return through(Bank(setup, keeps_moves=True), recording, series, intervals, odometry)
 
     @property
     def state(self) -> State:

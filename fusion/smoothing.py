@@ -30,19 +30,22 @@ _START_DOUBT = 25.0  # times the variance that the first pass left, so that no f
 
 def smooth_log(
     first_pass: Bank,
-    filtered: Trajectory,
     recording: Recording,
     measurements: list[Measurement],
     intervals: MeanVelocity | None,
+    odometry: bool,
 ) -> Trajectory:
     """A second pass starts in the frame that the first one found, so it never has to change frames."""
-    bank = _restarted(first_pass, filtered)
+    filtered = filter_log(first_pass, recording, measurements, intervals, odometry)
+    bank, jump_free = _restarted(first_pass, filtered), filtered.odometry
+    del filtered  # as large as the result
     size = max(int(first_pass.core["states"][0]), memory.D_ADDED)
     added_states.grow(bank.core, memory.D_ADDED)
     bank.core["smoothing"], bank.core["size"] = True, 2 * size
-    play = partial(_smooth, bank, recording, size)
-    smoothed = filter_log(bank, recording, measurements, intervals, play=play)
-    smoothed.odometry = filtered.odometry
+    smoothed = filter_log(
+        bank, recording, measurements, intervals, play=partial(_smooth, bank, recording, size)
+    )
+    smoothed.odometry = jump_free
     return smoothed
 
 

@@ -1,7 +1,12 @@
 import re
+import runpy
+import sys
 from pathlib import Path
 
 import pytest
+
+import fusion
+import learned
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -14,3 +19,18 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypa
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "docs"})
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
+
+
+def test_every_public_name_is_listed():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "names.md").read_text("utf-8")))
+    assert listed - {"fusion", "learned", "sim"} == {*fusion.__all__, *learned.__all__}
+
+
+@pytest.mark.parametrize(
+    ("example", "says"), [("gnss_outage", "smoothed: at most 1."), ("custom_measurement", "truly [ 2. -1.]")]
+)
+def test_an_example_runs(example, says, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [example])
+    runpy.run_path(str(ROOT / "examples" / f"{example}.py"), run_name="__main__")
+    assert says in capsys.readouterr().out
