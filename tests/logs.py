@@ -198,8 +198,8 @@ def imu_topic(r, **settings):
     return topic("sensor_msgs/msg/Imu", r.t, **series | settings)
 
 
-def write_bag(path, topics, fixed=()):
-    """`fixed` holds parent, child, offset and rotation, for /tf_static."""
+def write_bag(path, topics, fixed=(), compression=None):
+    """`fixed` holds parent, child, offset and rotation, for /tf_static. `compression` is a format or mode."""
     ros1 = path.suffix == ".bag"
     store, rows = typestore(ros1), []
     encode = store.serialize_ros1 if ros1 else store.serialize_cdr
@@ -218,7 +218,12 @@ def write_bag(path, topics, fixed=()):
             links.append(fill(blank(store, "geometry_msgs/msg/TransformStamped"), fields))
         rows.append((EPOCH, "/tf_static", kind, encode(store.types[kind](links), kind)))
     storage = rosbag2.StoragePlugin["MCAP" if "mcap" in path.name else "SQLITE3"]
-    with rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=9, storage_plugin=storage) as writer:
+    writer = rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=9, storage_plugin=storage)
+    if compression and ros1:
+        writer.set_compression(writer.CompressionFormat[compression])
+    elif compression:
+        writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
+    with writer:
         kinds = {name: kind for _, name, kind, _ in rows}
         connections = {
             name: writer.add_connection(name, kind, typestore=store) for name, kind in kinds.items()

@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 import fusion
 import sim
 from examples import ros2_node
+from fusion.io import limits
 from fusion.io.ros_writing import blank
 from tests import logs
 from tests.helpers import remounted
@@ -76,6 +77,48 @@ def test_a_bags_sensors_and_frames(tmp_path, drive, name):
     np.testing.assert_allclose(fixes.predict(fusion.State()), [-0.5, 0, 1])
     found.save(tmp_path / "copy.h5")
     np.testing.assert_allclose(read(tmp_path / "copy.h5").mounting.vector, found.mounting.vector)
+
+
+@pytest.mark.parametrize(
+    ("name", "compression", "limit"),
+    [
+        ("robot.bag", "BZ2", "CHUNK_BYTES"),
+        ("robot.bag", "LZ4", "CHUNK_BYTES"),
+        ("robot", "FILE", "BAG_BYTES"),
+        ("robot", "FILE", "FILE_BYTES"),
+        ("robot", "MESSAGE", "MESSAGE_BYTES"),
+        ("mcap", "FILE", "BAG_BYTES"),
+        ("mcap", "STORAGE", "CHUNK_BYTES"),
+        ("mcap", "STORAGE", "BAG_BYTES"),
+    ],
+)
+def test_a_compressed_bag_is_read_up_to_its_limits(tmp_path, drive, monkeypatch, name, compression, limit):
+    path = write_bag(tmp_path / name, {"/imu": imu_topic(drive)}, compression=compression)
+    assert_same_imu(read(path), drive)
+    monkeypatch.setattr(limits, limit, 100)
+    monkeypatch.setattr(limits, "PACKING_RATIO", 1 if limit == "BAG_BYTES" else 200)
+    with pytest.raises(ValueError, match=r"unpacked.*the limit is"):
+        read(path)
+
+
+def test_the_parts_of_an_unclosed_bag_are_read_in_order(tmp_path, drive):
+    (tmp_path / "all").mkdir()
+    for number in range(12):
+        part = write_bag(
+            tmp_path / f"a_{number}", {"/imu": imu_topic(drive.between(number - 0.01, number + 0.99))}
+        )
+        (part / f"a_{number}.db3").rename(tmp_path / f"all/a_{number}.db3")
+    assert_same_imu(read(tmp_path / "all"), drive.between(0, 11.99))
+
+
+@pytest.mark.parametrize(
+    ("lost", "message"), [("robot.db3", "which the folder lacks"), ("", "lists no files")]
+)
+def test_a_bags_metadata_that_does_not_fit_is_named(tmp_path, drive, lost, message):
+    path = write_bag(tmp_path / "robot", {"/imu": imu_topic(drive)})
+    (path / lost).unlink() if lost else (path / "metadata.yaml").write_text("")
+    with pytest.raises(ValueError, match=message):
+        read(path)
 
 
 def test_rival_topics_are_listed_and_chosen(tmp_path, drive):

@@ -1,10 +1,12 @@
 """What all readers and writers share: naming a file's faults, and writing it whole or not at all."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from fusion.io import limits
 
@@ -42,6 +44,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def read_yaml(path: Path) -> Any:
+    from ruamel.yaml import YAML, YAMLError
+
+    # OpenCV's directive and tags are not YAML's.
+    text = re.sub(r"(?m)^%YAML.*|!!opencv-\w+", "", read_small_text(path))
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, RecursionError) as error:
+        raise ValueError(f"{path} is not plain YAML: {' '.join(str(error).split())}") from None
 
 
 def read_small_text(path: Path) -> str:

@@ -1,11 +1,10 @@
 """IMU noise from Kalibr's `imu.yaml` and EuRoC's `sensor.yaml`."""
 
-import re
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from fusion.io.files import read_small_text
+from fusion.io.files import read_yaml
 from fusion.noise import ImuNoise
 
 SUFFIXES = (".yaml", ".yml")
@@ -19,16 +18,7 @@ _KEYS = {
 
 def read_noise(path: str | PathLike[str]) -> ImuNoise:
     """The file's four densities, as written. It gives no turn-on biases, so those are a bare chip's."""
-    from ruamel.yaml import YAML, YAMLError
-
-    # OpenCV's directive and tags are not YAML's.
-    text = re.sub(r"(?m)^%YAML.*|!!opencv-\w+", "", read_small_text(Path(path)))
-    try:
-        settings = YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, RecursionError) as error:
-        raise ValueError(
-            f"cannot read {path}: it is not plain YAML: {' '.join(str(error).split())}"
-        ) from None
+    settings = read_yaml(Path(path))
     if isinstance(settings, dict) and "imu0" in settings:
         settings = settings["imu0"]
     densities = {}

@@ -9,11 +9,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from fusion.io import limits
+from fusion.io import limits, ros_compression
 from fusion.io.stamps import Stamps
 
 _MOST_TRANSFORMS = 2000  # messages of /tf, where ROS 1 robots also publish what is fixed
@@ -141,7 +142,13 @@ class Bag:
     def _messages(self, names: Collection[str]) -> Iterator[tuple[Any, int, bytes]]:
         for reader in self._readers:
             if connections := [one for one in reader.connections if one.topic in names]:
-                yield from reader.messages(connections)
+                for connection, received, raw in reader.messages(connections):
+                    packed = not self.ros1 and any(raw[:1])  # CDR starts with a zero
+                    yield (
+                        connection,
+                        received,
+                        ros_compression.chunk(raw, limits.MESSAGE_BYTES) if packed else raw,
+                    )
 
 
 @contextmanager
@@ -151,9 +158,14 @@ def opened(paths: list[Path]) -> Iterator[Bag]:
     ros1 = paths[0].suffix.lower() == ".bag" and paths[0].is_file()
     try:
         with ExitStack() as stack:
-            yield Bag(
-                [stack.enter_context((rosbag1 if ros1 else rosbag2).Reader(one)) for one in paths], ros1
-            )
+            if ros1:
+                reader = stack.enter_context(rosbag1.Reader(paths[0]))
+                for place, chunk in reader.chunks.items():
+                    reader.chunks[place] = chunk._replace(decompressor=ros_compression.chunk)
+                yield Bag([reader], ros1)
+            else:
+                files = ros_compression.plain_files(paths, Path(stack.enter_context(TemporaryDirectory())))
+                yield Bag([stack.enter_context(rosbag2.Reader(one)) for one in files], ros1)
     except Exception as error:  # each storage and compression library has its own kinds
         if type(error) in (ValueError, PermissionError):
             raise

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion.io import physics, poses, ros_messages, ros_odometry
+from fusion.io.files import read_yaml
 from fusion.io.options import ReadOptions
 from fusion.io.ros_frames import Frames
 from fusion.io.ros_messages import Bag, Topic
@@ -14,7 +15,7 @@ from fusion.io.stamps import Stamps
 from fusion.io.streams import Log, Stream, tidied
 from fusion.mounting import Mounting
 
-SUFFIXES = (".bag", ".db3", ".mcap")
+SUFFIXES = (".bag", ".db3", ".mcap", ".zstd")
 _METADATA = "metadata.yaml"
 _TWISTS = ("TwistStamped", "TwistWithCovarianceStamped")
 _POSES = ("Odometry", "PoseStamped", "PoseWithCovarianceStamped", "TransformStamped")
@@ -32,17 +33,35 @@ _OTHER_CLOCK = 10**9  # ns by which two topics' delays must differ; no driver is
 
 
 def is_bag(path: Path) -> bool:
-    return bool(_parts(path))
+    if path.is_file():
+        return path.name == _METADATA or path.suffix.lower() in SUFFIXES
+    return (path / _METADATA).is_file() or bool(_unlisted_parts(path))
 
 
 def _parts(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path.parent] if path.name == _METADATA else [path] * (path.suffix.lower() in SUFFIXES)
-    if (path / _METADATA).is_file():
+    """Its storage files, in the order of recording."""
+    listing = path / _METADATA if path.is_dir() else path
+    if listing.name != _METADATA:
         return [path]
-    # A recorder that was killed leaves no metadata.
-    files = sorted(one for one in path.iterdir() if one.suffix in SUFFIXES[1:])
-    return files if len({re.sub(r"_\d+$", "", one.stem) for one in files}) == 1 else []
+    if not listing.is_file():
+        return _unlisted_parts(path)
+    try:
+        names = read_yaml(listing)["rosbag2_bagfile_information"]["relative_file_paths"]
+        files = [listing.with_name(Path(name).name) for name in names]
+    except (LookupError, TypeError):
+        files = []
+    if not files:
+        raise ValueError(f"{_METADATA} is damaged: it lists no files. Delete it, or try ros2 bag reindex.")
+    if missing := [one.name for one in files if not one.is_file()]:
+        raise ValueError(f"{_METADATA} lists {', '.join(missing)}, which the folder lacks.")
+    return files
+
+
+def _unlisted_parts(folder: Path) -> list[Path]:
+    """A recorder that was killed leaves no metadata. Its part 10 comes after its part 9."""
+    files = [one for one in folder.iterdir() if one.suffix in SUFFIXES[1:]]
+    bags = {re.sub(r"(_\d+)?\.\w+(\.zstd)?$", "", one.name) for one in files}
+    return sorted(files, key=lambda one: (len(one.name.removesuffix(".zstd")), one.name)) * (len(bags) == 1)
 
 
 def read_bag(path: Path, options: ReadOptions) -> Log:
