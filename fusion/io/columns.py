@@ -21,10 +21,11 @@ _SECOND_CHOICE = r"uncal|raw|filt"
 _WITHOUT_GRAVITY = r"^(?!.*(imu|field)).*lin|user|free|without"  # in ROS, linear_acceleration includes it
 _LAST_RESORT = 3
 _QUATERNION = r"quat|ori|attitude|rot|^(gt|true|truth)?q(rs)?$"
+_RECEIVER = r"(gps|gnss|location|field|.*fix)?"
 _SCALARS = {
-    "latitude": r"(gps|gnss|location|field)?lat(itude)?(deg)?",
-    "longitude": r"(gps|gnss|location|field)?(lon|lng|long|longitude)(deg)?",
-    "height": r"(gps|gnss|location|field)?(alt|altitude|height)",
+    "latitude": _RECEIVER + r"lat(itude)?(deg)?",
+    "longitude": _RECEIVER + r"(lon|lng|long|longitude)(deg)?",
+    "height": _RECEIVER + r"(alt|altitude|height)",
     "horizontal": r"(location)?(horizontalaccuracy|hacc|eph|accuracy)",
     "vertical": r"(location)?(verticalaccuracy|vacc|epv)",
     "barometer": r"(baro|air|altimeter)?(pressure|press)|baro(meter)?",
@@ -127,7 +128,9 @@ def time_columns(columns: list[Column]) -> list[Column]:
     ranks = {}
     for column in columns:
         fits = [i for i, pattern in enumerate(_TIMES) if re.fullmatch(pattern, column.name)]
-        if fits or (units.named("time", column.unit) and column.index == 0):
+        if column.name == "secondselapsed":
+            ranks[replace(column, unit="s")] = fits[0]
+        elif fits or (units.named("time", column.unit) and column.index == 0):
             ranks[column] = fits[0] if fits else len(_TIMES)
         elif len(column.name) > 1 and units.named("time", column.name):
             ranks[replace(column, unit=column.name)] = len(_TIMES)
@@ -150,7 +153,7 @@ def groups(columns: list[Column], file_name: str) -> list[Group]:
             if (axes.isalpha() or len(stem) > 1) and (group := _group(stem, members)):
                 found.append(group)
     for column in columns:
-        name = file_name if column.name == "x" and column not in taken else column.name
+        name = file_name if column.name in ("x", "value") and column not in taken else column.name
         kind = next((kind for kind, pattern in _SCALARS.items() if re.fullmatch(pattern, name)), None)
         if kind or (kind := "barometer" * (units.named("pressure", column.unit) == "hPa")):
             found.append(Group(kind, (column,)))

@@ -6,6 +6,7 @@ This also reads x-io's and phyphox's exports, whose headers say all that is need
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _GNSS = ("latitude", "longitude", "height", "horizontal", "vertical")
 # In the order in which they are chosen, since later choices depend on earlier ones.
 _KINDS = ("gyro", "accel", "gravity", "magnetometer", "barometer", "wheels", "position", "attitude", *_GNSS)
 _TRUTH_FILE = r"truth|^gt|gt$|mocap|vicon|optitrack"
+_DEVICE = r"i|id|inst(ance)?|sensor|(imu|sensor|device)(id|name|type|index|address)"
 _CORE_MOTION = r"useracc|accelerometeracceleration"  # Apple's names for the negative of specific force
 _COLUMNS_HINT = (
     "such as --columns t,gx,gy,gz,ax,ay,az (in order, with _ to skip one) or --columns t=NAME,gx=NAME,..."
@@ -41,6 +43,9 @@ class Sheet:
         found = columns.groups(self.columns, path.stem)
         self.groups = [one for one in found if len(one.columns) == 1 or self._has_numbers(one)]
 
+    def has(self, kind: str) -> bool:
+        return any(one.kind == kind for one in self.groups)
+
     def _has_numbers(self, group: Group) -> bool:
         """Exports keep the columns of sensors that were off. An empty IMU stays, to be named as the fault."""
         return group.kind in ("gyro", "accel") or any(
@@ -49,19 +54,35 @@ class Sheet:
 
     def time_of(self, group: Group) -> tuple[Column, ...]:
         """The group's time column, or its seconds and nanoseconds. Empty if there is none."""
-        by_label = {units.squashed(one.label): one for one in self.columns}
+        # PlotJuggler puts many topics in one table, and a header's stamp is filled in only for its own.
+        usable = [one for one in self.columns if one.chosen or group.label.startswith(_topic(one))]
+        found = [one for one in columns.time_columns(usable) if self.table.first_cells(one.index)]
+        if found and found[0].chosen:
+            return (found[0],)
+        by_label = {units.squashed(one.label): one for one in usable}
         for label, fraction in by_label.items():
             stem = re.fullmatch(r"(.*?)(nanosec|nsec)(s?)", label)
             if stem and (whole := by_label.get(f"{stem[1]}sec{stem[3]}")):
                 return whole, fraction
-        found = [one for one in columns.time_columns(self.columns) if self.table.first_cells(one.index)]
-        if found and found[0].chosen:
-            return (found[0],)
         # Where each sensor has its own time column, that stands just before its values.
         start = min(one.index for one in group.columns)
         own = [one for one in found if one.index == start - 1 > min(other.index for other in found) + 3]
+        return tuple(sorted(own + found, key=lambda one: not self.table.holds_times(one.index))[:1])
 
-        return tuple(sorted(own or found, key=lambda one: not self.table.holds_times(one.index))[:1])
+    def require_one_device(self) -> None:
+        """Rows of several would pass for one noisy IMU at a multiple of the rate."""
+        for column in (one for one in self.columns if re.fullmatch(_DEVICE, one.name)):
+            cells = self.table.first_cells(column.index)
+            names, changes = sorted(set(cells)), sum(a != b for a, b in pairwise(cells))
+            if 1 < len(names) <= min(16, changes / 3):
+                raise ValueError(
+                    f"the rows of {self.name} take turns between sensors: {column.label} is "
+                    f"{' or '.join(names)}. Keep one IMU's rows, or give each of its sensors a file."
+                )
+
+
+def _topic(column: Column) -> str:
+    return "".join(re.findall(r"^(.*/)header/", column.label))
 
 
 class Choice(NamedTuple):
@@ -78,6 +99,13 @@ def tables_in(folder: Path) -> list[Path]:
     found = sorted(one for one in files if not one.name.startswith("."))
     limits.require_at_most("tables in the folder", len(found), limits.FOLDER_TABLES, "Name one log.")
     return found
+
+
+def has_gyro(path: Path, options: ReadOptions) -> bool:
+    try:
+        return path.suffix.lower() in tables.SUFFIXES and Sheet(path, options).has("gyro")
+    except ValueError:
+        return False
 
 
 def read_file(path: Path, options: ReadOptions) -> Log:
@@ -100,8 +128,13 @@ def read_folder(paths: Iterable[Path], options: ReadOptions, log: Log) -> Log:
 
 def read_sheets(sheets: list[Sheet], options: ReadOptions, log: Log, failures: Sequence[str] = ()) -> Log:
     _require_named(sheets, options)
+    for sheet in sheets:
+        if len(sheets) == 1 or sheet.has("gyro") or sheet.has("accel"):
+            sheet.require_one_device()
     chosen = _choose(sheets, failures, log.notes)
     gyro, accel = chosen["gyro"], chosen["accel"]
+    if "\ufffd" in gyro.group.columns[0].unit and not options.gyro_unit:  # as "°/s" from Excel's plain CSV
+        raise ValueError(f"the unit of {gyro} is not UTF-8. Save it as CSV UTF-8, or give --gyro-unit.")
     if xsens.is_export(gyro.sheet.table):
         log.format, log.likely_gyro_unit = "Xsens export", xsens.likely_gyro_unit(gyro.sheet.table)
     if re.search(_CORE_MOTION, accel.group.columns[0].name) and _first_size(chosen.get("gravity", accel)) < 4:
@@ -123,6 +156,8 @@ def read_sheets(sheets: list[Sheet], options: ReadOptions, log: Log, failures: S
             log.notes.append(f"{sheet.name} is left out: {error}")
     if "latitude" in found and "longitude" in found:
         found["gnss"] = _gnss(found)
+        if (np.abs(found["latitude"].values) > 90).sum() > (np.abs(found["latitude"].values) <= 90).sum():
+            log.notes.append(f"{found.pop('gnss').name} is beyond 90, and is left out; expected degrees.")
     if "position" in found:
         attitude = [found.pop("attitude").values] if "attitude" in found else []
         found["truth"] = _joined(_in_si(found["position"], "length"), *attitude)
@@ -149,10 +184,10 @@ def _choose(sheets: list[Sheet], failures: Sequence[str], notes: list[str]) -> d
         return offer.group.rank, apart, offer.group.kind == "accel" and not _has_gravity(offer)
 
     def suits(offer: Choice) -> bool:
-        if offer.group.kind == "position":  # not a trajectory that an earlier run left beside the log
-            return offer.sheet is chosen["gyro"].sheet or bool(
-                re.search(_TRUTH_FILE, Path(offer.sheet.name).stem.lower())
-            )
+        if offer.group.kind == "position":  # not odometry, nor a trajectory that an earlier run left here
+            if offer.sheet is chosen["gyro"].sheet:
+                return "odom" not in offer.group.columns[0].name
+            return bool(re.search(_TRUTH_FILE, Path(offer.sheet.name).stem.lower()))
         if offer.group.kind == "attitude":
             return offer.sheet is chosen.get("position", offer).sheet
         if offer.group.kind == "gravity":

@@ -37,10 +37,10 @@ def accel_unit(t: Array, gyro: Array, accel: Array, stated: str | None, notes: l
             "Gravity has probably been removed, as in a 'linear', 'free' or 'user' acceleration. "
             "Log the raw accelerometer. If this is the raw one, in g, give --accel-unit g."
         )
-    likely = "mg" if 900 < typical < 1100 else f"{GRAVITY / typical:.4g}, the m/s² in one count"
+    likely = "mg" if 900 < typical < 1100 else f"with the m/s² in one count: about {GRAVITY / typical:.4g}"
     raise ValueError(
         f"accel typically measures {typical:.4g}; expected gravity's 9.8 m/s² or 1 g. "
-        f"If it is not scaled, give --accel-unit: about {likely}."
+        f"If it is not scaled, give --accel-unit {likely}."
     )
 
 

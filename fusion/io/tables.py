@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log", ".tum")
 _MOST_DAMAGE = 0.02  # share of the rows; more is a layout that was misunderstood
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?[T ]\d\d?:\d\d")
+_ROUNDED = re.compile(r"\d(\.\d{1,5})?E\+\d\d")
+_DAY = 86_400 * 10**9  # ns
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d([.,]\d+)?$")
 
 
@@ -96,6 +98,10 @@ class Table:
             raise ValueError(f"{summary} Save it as plain numbers, without grouping marks or units in cells.")
         notes += [summary] * bool(damaged)
         values = {column: np.concatenate(parts.pop(column)) for column in list(parts)}
+        for column, clock in clocks.items():
+            if clock.unit and clock.origin < _DAY:  # times of day, which start again at midnight
+                known = np.isfinite(values[column])
+                values[column][known] = np.unwrap(values[column][known], period=_DAY)
         return values, {column: clock._replace(offsets=values[column]) for column, clock in clocks.items()}
 
     def numbers(self, columns: Sequence[int], notes: list[str]) -> Array:
@@ -135,6 +141,11 @@ class Table:
 
     def _clock(self, column: int) -> Times:
         cells = self.first_cells(column)
+        if len(cells) > 10 * len(set(cells)) and all(map(_ROUNDED.fullmatch, cells)):
+            raise ValueError(
+                f"the stamps in {self.path.name} are rounded to {cells[0]}, as a spreadsheet saves long "
+                "numbers. Use the file as the logger wrote it, or with even samples give --rate."
+            )
         if numbers := sorted(Decimal(cell) for cell in cells if is_number(cell) and "," not in cell):
             middle = numbers[len(numbers) // 2]
             return Times(int(middle) if 1e6 < middle < 2**63 else 0, np.empty(0))
