@@ -192,6 +192,27 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, walks, monkeyp
         train("straight", seed=1)
 
 
+def test_a_run_from_before_the_recipe_gained_fields_resumes(tmp_path, walks, monkeypatch):
+    def as_released(path, modules, optimizer, record):
+        record = json.loads(json.dumps(record))
+        del record["settings"]["start_from"]
+        for name in ("spin", "blend"):
+            del record["settings"]["recipe"]["augmentation"][name]
+        write(path, modules, optimizer, record)
+        raise KeyboardInterrupt
+
+    def train(recipe):
+        return learned.train(walks[:1], walks[3:], tmp_path, options=SMALL, recipe=recipe, checkpoint_every=0)
+
+    write, recipe = checkpoint.write, replace(QUICK, steps=2)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(checkpoint, "write", as_released)
+        train(recipe)
+    with pytest.raises(ValueError, match="other recipe"):
+        train(replace(recipe, augmentation=Augmentation(spin=1.0)))
+    assert learned.load(train(recipe)).info["provenance"]["steps"] == 2
+
+
 def test_a_time_budget_ends_the_run(tmp_path, walks):
     path = learned.train(
         walks[:1], walks[3:], tmp_path, options=SMALL, recipe=replace(QUICK, steps=10**9), minutes=0.005

@@ -141,7 +141,12 @@ class _Run:
         self._trainer, self._hardware, self._path, self._settings = trainer, hardware, path, settings
         if path.exists():
             record = checkpoint.read_record(path)
-            if changed := [key for key, value in settings.items() if record["settings"].get(key) != value]:
+            saved = record["settings"]
+            # An earlier release's recipe lacks the fields added since, whose defaults do what it did.
+            usual = asdict(Recipe())
+            saved["recipe"]["augmentation"] = usual["augmentation"] | saved["recipe"]["augmentation"]
+            saved["recipe"] = usual | saved["recipe"]
+            if changed := [key for key, value in settings.items() if saved.get(key) != value]:
                 raise ValueError(
                     f"{path.parent} holds a run with other {' and '.join(changed)}. "
                     "Choose another folder, or delete that one to start afresh."
