@@ -4,6 +4,7 @@ The logs have what a real drone's might: a calibrated IMU, and position fixes wh
 With logs of your own, this is all one command: fusion train LOGS --platform rigid
 """
 
+import argparse
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,10 @@ import fusion
 import learned
 import sim
 
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--flights", type=int, default=12, help="of a minute each")
+parser.add_argument("--steps", type=int, default=500, help="of training")
+args = parser.parse_args()
 out = Path("results/your-robot")
 shutil.rmtree(out, ignore_errors=True)  # or training would resume the last run
 
@@ -27,8 +32,8 @@ def logged(seed):
     return replace(flight, truth=None, measurements=[late])
 
 
-logs = [logged(seed) for seed in range(12)]
-recipe = replace(learned.Recipe.preset("fast", "rigid", "rigid"), steps=500)
+logs = [logged(seed) for seed in range(args.flights)]
+recipe = replace(learned.Recipe.preset("fast", "rigid", "rigid"), steps=args.steps)
 # With no validation logs given, some are held back.
 path = learned.train(logs, [], out, platform="rigid", recipe=recipe, progress=True)
 print((out / "report.md").read_text("utf-8"))

@@ -1,5 +1,7 @@
 import json
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -7,7 +9,9 @@ import pytest
 
 import fusion
 import sim
-from fusion.io.datasets import find, scoring_split, training_split
+from fusion.io.datasets import find, fingerprint, scoring_split, training_split
+from fusion.io.options import ReadOptions
+from tests import logs
 from tests.datasets import write_oxiod, write_ridi, write_ronin
 
 
@@ -20,10 +24,17 @@ def angle_between(one, other):
     return (one * other.inv()).magnitude()
 
 
-def assert_same_imu(found, expected, atol=1e-9):
-    np.testing.assert_allclose(found.t - found.t[0], expected.t - expected.t[0], atol=atol)
-    np.testing.assert_allclose(found.gyro, expected.gyro, atol=atol)
-    np.testing.assert_allclose(found.accel, expected.accel, atol=atol)
+assert_same_imu = partial(logs.assert_same_imu, atol=1e-9)
+
+
+def test_a_recording_of_format_1_still_opens_whole():
+    recording = fusion.read(Path(__file__).parent / "data" / "recording_1.h5")
+    (fixes,) = recording.measurements
+    assert (len(recording), recording.origin_ns, recording.info) == (11, logs.EPOCH, {"source": "sim"})
+    assert type(fixes) is fusion.Position
+    np.testing.assert_allclose(fixes.t, [0, 0.1, 0.2])
+    np.testing.assert_allclose(fixes.value[0], [0.30076024, 0.08230729, 1.15477569], atol=1e-8)
+    np.testing.assert_allclose(fixes.cov, [4 * np.eye(3)] * 3)
 
 
 def test_a_recording_comes_back_whole(tmp_path, short):
@@ -203,6 +214,20 @@ def test_a_test_split_is_never_trained_on(tmp_path, short):
     assert training_split([tmp_path / "set/test/a.h5"]) == ([], [])
     train, val = training_split([tmp_path / "loose", tmp_path / "set"], [tmp_path / "set"])
     assert ([e.path.stem for e in train], [e.path.stem for e in val]) == (["a", "b"], ["c"])
+
+
+def test_one_imus_tables_are_one_recording_and_are_read_with_the_options(tmp_path, short):
+    for name in ("runs/a/imu", "runs/b/imu", "runs/c", "runs/d", "set/test/imu"):
+        logs.write_table(tmp_path / f"{name}.csv", logs.HEADER, short.t, 1000 * short.gyro, short.accel)
+    for folder in ("runs/a", "runs/b", "set/test"):
+        short.truth.save(tmp_path / folder / "groundtruth.csv")
+    entries = find(tmp_path / "runs", ReadOptions(gyro_unit="mrad/s", topics=[]))
+    assert [entry.path.name for entry in entries] == ["a", "b", "c.csv", "d.csv"]
+    assert_same_imu(entries[0].read(), short)
+    np.testing.assert_allclose(entries[0].read().truth.position, short.truth.position, atol=1e-6)
+    usual, from_command = find(tmp_path / "runs"), find(tmp_path / "runs", ReadOptions(topics=[]))
+    assert fingerprint(entries) != fingerprint(usual) == fingerprint(from_command)
+    assert training_split([tmp_path / "set/test"]) == ([], [])
 
 
 def test_ridi_with_its_lists(tmp_path, short):

@@ -1,6 +1,9 @@
 """Training a prior for a robot: labels from any truth, the network, and the command."""
 
+import re
+import runpy
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +25,7 @@ from learned.training.sampling import Sampler
 from learned.training.scoring import mode_scores, velocity_rmse
 from learned.training.splitting import split
 from learned.training.truth.labelling import labelled
+from tests import logs
 
 TURN = Rotation.from_rotvec([1.0, 2.0, 0.5])
 
@@ -228,6 +232,31 @@ def test_one_command_learns_a_drone_and_another_fine_tunes_it(tmp_path, monkeypa
     assert (made["platform"], made["start_from"]) == ("rigid", "rigid")
     before, after = (network_of(name).motion_in.weight for name in ("runs/rigid", "tuned"))
     torch.testing.assert_close(after, before, atol=0.01, rtol=0)
+
+
+def test_the_example_trains_on_late_fixes_and_flies(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["example", "--flights", "2", "--steps", "3"])
+    runpy.run_path(str(Path(__file__).parents[1] / "examples/train_your_robot.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert [int(one) for one in re.findall(r"(-\d+) ±", printed)] == pytest.approx([-120] * 2, abs=30)
+    assert "fused: ATE" in printed
+    assert Path("results/your-robot/flight.png").exists()
+
+
+def test_the_command_trains_on_tables_in_their_own_units_and_on_bags(tmp_path, monkeypatch, capsys, flight):
+    monkeypatch.chdir(tmp_path)
+    table_part, bag_part = flight.between(0, 30), flight.between(45, 60)
+    columns = table_part.t, 1000 * table_part.gyro, table_part.accel
+    logs.write_table(Path("logs/first/imu.csv"), logs.HEADER, *columns)
+    tracked(table_part, 0.25).truth.save("logs/first/mocap.csv")
+    bag_part = replace(bag_part, gyro=1000 * bag_part.gyro)
+    logs.write_bag(
+        Path("logs/second"), {"/imu": logs.imu_topic(bag_part), "/vicon": logs.odometry_topic(bag_part)}
+    )
+    options = ["--platform", "rigid", "--gyro-unit", "mrad/s", "--steps", "2", "--set", "segment=8"]
+    assert main(["train", "logs", *options]) == 0
+    assert re.search(r"first.*-250 ± .*\n.*second.*poses", capsys.readouterr().out)
 
 
 def test_fine_tuning_fits_the_pedestrian_prior_to_a_flight(tmp_path, flight):

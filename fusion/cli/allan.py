@@ -13,7 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--start", type=float, default=-float("inf"), help="ignore what is before this t, in s"
     )
     parser.add_argument("--end", type=float, default=float("inf"), help="ignore what is after this t, in s")
-    reading_options.configure(parser, switches=False)
+    reading_options.configure(parser, truth=False)
+    parser.set_defaults(imu_only=True)
 
 
 def main(args: argparse.Namespace) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from fusion.cli import scoring_options
+from fusion.cli import reading_options, scoring_options
 from fusion.evaluation.metrics import Scores, summarize
 from fusion.evaluation.modes import score_modes, three_modes
 from fusion.evaluation.tables import score_table
@@ -17,12 +17,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--split", choices=SPLITS, help="default: test, or everything in a folder that has none"
     )
     scoring_options.configure(parser)
+    reading_options.configure(parser, truth=False)
 
 
 def main(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    entries = [entry for folder in args.folders for entry in scoring_split(find(folder), args.split)]
+    reading = reading_options.options(args)
+    entries = [entry for folder in args.folders for entry in scoring_split(find(folder, reading), args.split)]
     if not entries:
         raise ValueError(f"there are no recordings in a {args.split} split.")
     prior, noise = scoring_options.prior(args), noise_for(args.noise)

@@ -12,6 +12,7 @@ from fusion.pipeline.inspection import inspect
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", type=Path, help=reading_options.PATH_HELP)
     reading_options.configure(parser)
+    reading_options.add_switches(parser)
 
 
 def main(args: argparse.Namespace) -> None:

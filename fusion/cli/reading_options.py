@@ -10,8 +10,9 @@ from fusion.io.sensors import SENSORS
 PATH_HELP = "a table, a folder or zip of them, a ROS bag, a ULog, a data set's sequence, or our .h5"
 
 
-def configure(parser: argparse.ArgumentParser, switches: bool = True) -> None:
-    """Without `switches`, the command reads the IMU alone."""
+def configure(parser: argparse.ArgumentParser, truth: bool = True) -> None:
+    """`truth` is one file, and so only for a command that can take one log."""
+    parser.set_defaults(truth=None, imu_only=False, without=[])
     add = parser.add_argument_group("what the file does not say").add_argument
     add("--columns", type=_columns, help="t,gx,gy,gz,ax,ay,az in the table's order, or t=NAME,gx=NAME,...")
     add("--time-unit", metavar="UNIT", help="s, ms, us, ns, or the seconds in one count")
@@ -28,13 +29,15 @@ def configure(parser: argparse.ArgumentParser, switches: bool = True) -> None:
         help="a bag's imu, magnetometer, gnss, barometer, wheels, pose or truth; may be repeated",
     )
     add("--clock", choices=("header", "bag"), default="header", help="which of a bag's stamps to use")
-    add("--truth", type=Path, metavar="FILE", help="the true path, as TUM or CSV, on the log's clock")
-    if not switches:
-        return parser.set_defaults(imu_only=True, without=[])
+    if truth:
+        add("--truth", type=Path, metavar="FILE", help="the true path, as TUM or CSV, on the log's clock")
+
+
+def add_switches(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("sensors to leave out").add_argument
     add("--imu-only", action="store_true", help="all of these")
     for sensor in SENSORS:
-        add(f"--no-{sensor}", dest="without", action="append_const", const=sensor, default=[])
+        add(f"--no-{sensor}", dest="without", action="append_const", const=sensor)
 
 
 def options(args: argparse.Namespace) -> ReadOptions:

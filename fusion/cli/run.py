@@ -53,6 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-j", "--jobs", type=int, default=-1, help="logs at a time (default: one for each core)")
     scoring_options.configure(parser)
     reading_options.configure(parser)
+    reading_options.add_switches(parser)
 
 
 def main(args: argparse.Namespace) -> None:

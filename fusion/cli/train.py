@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import learned
-from fusion.cli import training_options
+from fusion.cli import reading_options, training_options
 from fusion.io.datasets import training_split
 from learned.training.platforms import PLATFORMS, platform_and_architecture
 
@@ -24,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0)
     add("--compile", action="store_true", help="use torch.compile, which pays off in a long GPU run")
     add("--cache", type=Path, help="where the prepared data goes (default: in the run's folder)")
+    reading_options.configure(parser, truth=False)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -31,7 +32,7 @@ def main(args: argparse.Namespace) -> None:
     task = {"platform": platform, "fine_tuning": args.start_from is not None}
     out = args.out or Path("runs") / architecture
     path = learned.train(
-        *training_split(args.data, args.val),
+        *training_split(args.data, args.val, reading_options.options(args)),
         out,
         platform=platform,
         start_from=args.start_from,

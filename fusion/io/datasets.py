@@ -4,12 +4,15 @@ import hashlib
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from fusion.io import euroc, hdf5, oxiod, ridi, ronin, rosbag, ulog
+from fusion.io import csv_logs, euroc, hdf5, oxiod, ridi, ronin, rosbag, ulog
+from fusion.io.options import ReadOptions
 from fusion.io.reading import read
 from fusion.recording import Recording
 
@@ -35,6 +38,7 @@ class Entry:
     path: Path
     group: str
     split: str | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions, hash=False)
 
     @property
     def title(self) -> str:
@@ -44,7 +48,7 @@ class Entry:
         if self.split in ("train", "val") and ronin.is_sequence(self.path):
             with self.blamed():
                 return ronin.read_sequence(self.path, best_attitude=True)
-        return read(self.path)
+        return read(self.path, **vars(self.reading))
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -56,28 +60,29 @@ class Entry:
 
 
 def fingerprint(entries: Sequence[Entry]) -> str:
-    """Changes when a file does, and does not need to read any."""
+    """Changes when a file or the way to read it does, and does not need to read any."""
     files = [file for e in entries for file in (sorted(e.path.rglob("*")) if e.path.is_dir() else [e.path])]
     facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
+    options = "".join(repr(entry.reading) for entry in entries if entry.reading != ReadOptions())
+    return hashlib.sha256((repr(facts) + options).encode()).hexdigest()
 
 
-def find(folder: str | PathLike[str]) -> list[Entry]:
+def find(folder: str | PathLike[str], reading: ReadOptions | None = None) -> list[Entry]:
     """Every recording under `folder`, sorted.
 
     Splits come from the lists of RoNIN, RIDI and OxIOD, or else from folders named train, val and test.
     """
-    root = Path(folder).absolute()
+    root, reading = Path(folder).absolute(), reading or ReadOptions()
     if not root.exists():
         raise FileNotFoundError(f"{folder} does not exist.")
-    paths = list(_under(root, _is_recording)) or list(_under(root, _is_log))
+    paths = list(_under(root, _is_recording)) or list(_under(root, partial(_is_log, reading=reading)))
     if not paths:
         raise ValueError(
             f"{folder} holds no recordings: no .h5, .csv or .ulg files, no bags, and no RoNIN, RIDI, OxIOD "
             "or EuRoC sequences."
         )
     listed = _listed(root, paths)
-    return [listed.get(path) or _by_folder(path, root) for path in paths]
+    return [replace(listed.get(path) or _by_folder(path, root), reading=reading) for path in paths]
 
 
 def _under(path: Path, wanted: Callable[[Path], bool]) -> Iterator[Path]:
@@ -95,16 +100,31 @@ def _is_recording(path: Path) -> bool:
     return ronin.is_sequence(path) or (path / ridi.TABLE).is_file()
 
 
-def _is_log(path: Path) -> bool:
+def _is_log(path: Path, reading: ReadOptions) -> bool:
     """A robot's own files. They count only where there are no others, since data sets have tables too."""
     if path.is_file():
-        return path.suffix.lower() in (".csv", *ulog.SUFFIXES) or rosbag.is_bag(path)
-    return (path / "metadata.yaml").is_file() or euroc.root_of(path) is not None
+        return path.suffix.lower() == ".csv" or _is_binary_log(path)
+    if (path / "metadata.yaml").is_file() or euroc.root_of(path):
+        return True
+
+    def has_imu(file: Path) -> bool:
+        twin = file.stem.endswith("Uncalibrated")  # Sensor Logger's second gyro
+        return file.is_file() and not twin and (_is_binary_log(file) or csv_logs.has_gyro(file, reading))
+
+    # One IMU's table, with those of its other sensors or its truth beside it.
+    imus = list(islice(_under(path, has_imu), 2))
+    return len(imus) == 1 and imus[0] in (beside := csv_logs.tables_in(path)) and len(beside) > 1
+
+
+def _is_binary_log(file: Path) -> bool:
+    return file.suffix.lower() in ulog.SUFFIXES or rosbag.is_bag(file)
 
 
 def _by_folder(path: Path, root: Path) -> Entry:
     if oxiod.is_scorable(path):
         return Entry(path, "oxiod", oxiod.split_of(path))
+    if path.name.lower() in SPLITS:  # a split that is one log's tables
+        return Entry(path, path.parent.name, path.name.lower())
     for parent in path.parents:
         if parent.name.lower() in SPLITS:
             return Entry(path, parent.parent.name, parent.name.lower())
@@ -144,7 +164,9 @@ def hold_back(recordings: Sequence[_Any]) -> tuple[list[_Any], list[_Any]]:
 
 
 def training_split(
-    folders: Sequence[str | PathLike[str]], validation_only: Sequence[str | PathLike[str]] = ()
+    folders: Sequence[str | PathLike[str]],
+    validation_only: Sequence[str | PathLike[str]] = (),
+    reading: ReadOptions | None = None,
 ) -> tuple[list[Entry], list[Entry]]:
     """What to train on and what to validate on. A test split is never either.
 
@@ -152,7 +174,7 @@ def training_split(
     """
 
     def part(folder: str | PathLike[str], unsplit: str) -> list[Entry]:
-        entries = find(folder)
+        entries = find(folder, reading)
         return entries if any(e.split for e in entries) else [replace(e, split=unsplit) for e in entries]
 
     found = [entry for folder in folders for entry in part(folder, "train")]

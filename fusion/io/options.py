@@ -39,6 +39,7 @@ class ReadOptions:
         for name in ("columns", "topics", "without"):
             if isinstance(text := getattr(self, name), str):
                 vars(self)[name] = [part.strip() for part in text.split(",")]
+        vars(self).update(topics=tuple(self.topics), without=tuple(self.without))
         for kind in ("time", "gyro", "accel"):
             if (unit := getattr(self, f"{kind}_unit")) is not None:
                 units.size(kind, unit)
