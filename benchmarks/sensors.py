@@ -128,7 +128,7 @@ def one_run(name, seed, misjudged):
     state = ekf.state
     error = error_of(state, true)
     # The first sample may be spent on unknown states.
-    return error @ np.linalg.solve(state.covariance, error), nis[1:], aiding[0].size
+    return error @ np.linalg.solve(state.covariance, error), nis[1:], aiding[0].dimension
 
 
 def monte_carlo(name, runs=200, misjudged=1.0):

@@ -32,6 +32,7 @@ def add(core: Core, block: slice, state: AddedState) -> None:
         state.walk**2 + 2 * variance / state.time,
     )
     f["nature"][block.start], f["takes_jumps"][block] = NATURES.index(state.nature), state.takes_jumps
+    f["needs_fixes"][block] = state.needs_fixes
 
 
 def solve_for(core: Core, columns: np.ndarray, jacobian: Array, residual: Array, noise: Array) -> Array:

@@ -1,7 +1,7 @@
 """The geometry of tying a filter to a global sensor's frame, and of the search for its heading."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -33,6 +33,7 @@ class Hypothesis(NamedTuple):
     core: Core
     start_turn: float = 0.0
     moves: tuple[FrameMove, ...] = ()
+    past: Any = None  # the smoother's newest node, which leads to the earlier ones
 
 
 def pinned_axes(jacobian: Array) -> np.ndarray:
@@ -105,6 +106,9 @@ def turn(core: Core, angle: float, sigma: float) -> None:
             part = np.array([follows[first + 1], -follows[first], 0.0])
             x[rows] += (R @ part - part) * (first != memory.D_RECENT)
             direction[rows] = R @ (-part[1], part[0], 0.0)
+    if f["smoothing"]:  # its copies of the last node hold errors, not values
+        direction[size // 2 :] = follows[size // 2 :]
+        x[size // 2 : size] += math.remainder(angle, math.tau) * follows[size // 2 :]
     _replace_heading_error(core, J, direction, sigma)
     # The basis's first three rows act on a world vector, so they turn on both sides.
     basis = f["slow_basis"]

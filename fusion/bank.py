@@ -32,7 +32,7 @@ class Ledger(NamedTuple):
     pinned: tuple[bool, ...] = (False, False, False)  # the axes of position that a sensor has given
     oriented: bool = False
     start: tuple[float, ...] | None = None  # until the heading is first found: t, x and y of the first fix
-    probation: tuple[str, float] | None = None  # the sensor and time of a first fix that none has confirmed
+    probation: tuple[int, float, int] | None = None  # an unconfirmed first fix: slot, time, and moves so far
     ranges: tuple[tuple[float, ...], ...] = ()  # t, range and beacon, while too few to tell the position
 
 
@@ -47,8 +47,8 @@ class Bank:
         self.setup, self.origin = setup, setup.origin
         self.copies = [Hypothesis(cores.thaw(cores.empty_core(), setup.core))]
         self.ledger = Ledger(PRIOR_BLOCKS if setup.has_prior else {})
-        self.slots: dict[str, int] = {}
-        self.refused: Counter[tuple[str, int]] = Counter()  # by sensor and outcome, before they got this far
+        self.slots: dict[tuple[str, int], int] = {}  # by name and kind
+        self.refused: Counter[tuple[int, int]] = Counter()  # by slot and outcome, before they got this far
         self.keeps_moves = keeps_moves
 
     @property
@@ -60,21 +60,27 @@ class Bank:
     def anchored(self) -> bool:
         return any(self.ledger.pinned[:2])
 
-    def slot(self, name: str) -> int:
-        if name not in self.slots:
+    def slot(self, measurement: Measurement) -> int:
+        key = measurement.name, measurement.kernel_model
+        if key not in self.slots:
             if len(self.slots) == memory.MOST_SENSORS - memory.FIRST_SENSOR:
                 raise ValueError(
-                    f"{name!r} is one name too many; the filter tells {len(self.slots)} sensors apart. "
-                    "Give all of a sensor's samples the same name."
+                    f"{measurement.name!r} is one name too many; the filter tells {len(self.slots)} sensors "
+                    "apart. Give all of a sensor's samples the same name."
                 )
-            self.slots[name] = memory.FIRST_SENSOR + len(self.slots)
-        return self.slots[name]
+            self.slots[key] = memory.FIRST_SENSOR + len(self.slots)
+        return self.slots[key]
 
     def localised(self, measurement: Measurement) -> Measurement:
-        if not isinstance(measurement, Gnss) or not len(measurement):
+        """GNSS in metres. The first fix may set the origin, so any that come without a lock are left out."""
+        if not isinstance(measurement, Gnss):
             return measurement
-        self.origin = self.origin or measurement.first_fix
-        return measurement.local(self.origin)
+        fixes = measurement if self.setup.origin else measurement.locked()
+        if len(fixes):
+            self.origin = self.origin or fixes.first_fix
+        local = fixes.local(self.origin or (0.0, 0.0, 0.0))
+        self.refused[self.slot(local), memory.NOT_READY] += len(measurement) - len(fixes)
+        return local
 
     def snapshot(self) -> Snapshot:
         return Snapshot([cores.frozen(copy.core) for copy in self.copies], self.copies, self.ledger)
@@ -84,7 +90,7 @@ class Bank:
         at_hand = [copy.core for copy in self.copies]
         at_hand += [cores.twin(self.core) for _ in snapshot.contents[len(at_hand) :]]
         self.copies = [
-            Hypothesis(cores.thaw(core, content), copy.start_turn, copy.moves)
+            copy._replace(core=cores.thaw(core, content))
             for core, content, copy in zip(at_hand, snapshot.contents, snapshot.copies, strict=False)
         ]
         self.ledger = snapshot.ledger
@@ -125,8 +131,8 @@ class Bank:
     def linearize(self, core: Core, sample: Measurement) -> tuple[Array, Array]:
         """The residual, and the Jacobian by all the filter's states."""
         residual, narrow = sample.linearize(0, self.state_at(core, float(sample.t[0])))
-        jacobian = np.zeros((sample.size, core["states"][0]))
+        jacobian = np.zeros((sample.dimension, core["states"][0]))
         jacobian[:, :ERROR_SIZE] = narrow[:, :ERROR_SIZE]
         for name in sample.states:
-            jacobian[:, self.ledger.blocks[name]] = narrow[:, sample.blocks[name]]
+            jacobian[:, self.ledger.blocks[name]] = narrow[:, sample.jacobian_blocks[name]]
         return residual.copy(), jacobian

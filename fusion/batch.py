@@ -9,9 +9,11 @@ from fusion import cores
 from fusion.arrays import Array, from_wxyz
 from fusion.bank import Bank
 from fusion.diagnostics import Diagnostics
+from fusion.geodesy import Origin
 from fusion.kernels import memory
 from fusion.kernels.calls import SLOT
 from fusion.measurements.base import Measurement, check_measurement
+from fusion.measurements.gnss import Gnss
 from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.measurements.pose import RelativePose
 from fusion.playback import Playback, RefusedSampleError
@@ -39,12 +41,14 @@ def filter_log(
 ) -> Trajectory:
     t, n = recording.t, len(recording)
     limits = t[0] - memory.LOOK_AHEAD, t[-1] + memory.LOOK_AHEAD
+    bank.origin = bank.origin or _first_fix(measurements, limits)
     series = [bank.localised(measurement) for measurement in measurements]
     _count_outside(bank, series, t[0], t[-1])
-    events = [*series, *(one.marks() for one in series if isinstance(one, RelativePose))]
-    table = cores.NO_ROWS if intervals is None else intervals.table
+    steps = [one for one in series if isinstance(one, RelativePose) and len(one)]
+    events = [*series, *(one.marks(np.union1d(one.start, one.t)) for one in steps)]
+    table = cores.NO_ROWS if intervals is None else intervals.packed_rows
     playback = Playback(
-        bank, (t, recording.gyro, recording.accel), table, events, [e.table for e in events], limits
+        bank, (t, recording.gyro, recording.accel), table, events, [e.packed_rows for e in events], limits
     )
     ticks = min(n, int((t[-1] - t[0]) * memory.TICKS_PER_SECOND) + 2) if t[-1] >= t[0] else 0
     log, prior_reports = np.empty((ticks, memory.LOG_SIZE)), np.empty((len(table), memory.REPORT_SIZE))
@@ -55,8 +59,8 @@ def filter_log(
         np.empty((n, 3)),
         np.empty((n, 3, 3)),
     )
-    smooth_pose = np.empty((n * odometry, 4)), np.empty((n * odometry, 3))
-    playback.outputs = attitude, velocity, position, cov, *smooth_pose
+    odometry_pose = np.empty((n * odometry, 4)), np.empty((n * odometry, 3))
+    playback.outputs = attitude, velocity, position, cov, *odometry_pose
     start_at(bank.core, bank.setup.initial, t[0], recording.accel[0])
     try:
         play(playback)
@@ -72,20 +76,26 @@ def filter_log(
     sensors = bank.slots, bank.refused, playback.events, playback.series < len(series), playback.reports
     trajectory.diagnose = partial(_diagnose, header, *sensors, prior_reports[: playback.cursor[1]], log)
     if odometry:
-        turn = from_wxyz(smooth_pose[0]) * trajectory.attitude.inv()  # type: ignore[union-attr]
+        turn = from_wxyz(odometry_pose[0]) * trajectory.attitude.inv()  # type: ignore[union-attr]
         trajectory.odometry = track = Trajectory.from_arrays(
-            t, smooth_pose[1], turn.apply(velocity), smooth_pose[0], origin_ns=recording.origin_ns
+            t, odometry_pose[1], turn.apply(velocity), odometry_pose[0], origin_ns=recording.origin_ns
         )
         track.mounting, track.gyro = trajectory.mounting, trajectory.gyro
     return trajectory
 
 
+def _first_fix(measurements: list[Measurement], limits: tuple[float, float]) -> Origin | None:
+    usable = (one.locked() for one in measurements if isinstance(one, Gnss))
+    inside = [part for one in usable if len(part := one[(one.t >= limits[0]) & (one.t <= limits[1])])]
+    return min(inside, key=lambda one: one.t[0]).first_fix if inside else None
+
+
 def _count_outside(bank: Bank, series: list[Measurement], first: float, last: float) -> None:
     """Count the samples that the IMU does not cover. A sensor with no others must be on another clock."""
-    by_name: dict[str, list[Array]] = {}
+    by_sensor: dict[tuple[str, int], list[Array]] = {}
     for measurement in series:
-        by_name.setdefault(measurement.name, []).append(measurement.t)
-    for name, parts in by_name.items():
+        by_sensor.setdefault((measurement.name, bank.slot(measurement)), []).append(measurement.t)
+    for (name, slot), parts in by_sensor.items():
         t = np.concatenate(parts)
         early, late = int(np.sum(t < first - memory.LOOK_AHEAD)), int(np.sum(t > last + memory.LOOK_AHEAD))
         if len(t) and early + late == len(t):
@@ -93,13 +103,13 @@ def _count_outside(bank: Bank, series: list[Measurement], first: float, last: fl
                 f"{name} runs from {t.min()} to {t.max()} s, but the IMU from "
                 f"{first} to {last} s. Put both on one clock."
             )
-        bank.refused.update({(name, memory.TOO_OLD): early, (name, memory.TOO_NEW): late})
+        bank.refused.update({(slot, memory.TOO_OLD): early, (slot, memory.TOO_NEW): late})
 
 
 def _diagnose(
     header: np.void,
-    slots: dict[str, int],
-    refused: dict[tuple[str, int], int],
+    slots: dict[tuple[str, int], int],
+    refused: dict[tuple[int, int], int],
     events: np.ndarray,
     is_no_mark: np.ndarray,
     event_reports: Array,

@@ -11,16 +11,19 @@ from fusion.bank import Bank
 from fusion.kernels import calls, memory
 from fusion.measurements.base import Measurement
 from fusion.measurements.built_in import BuiltIn
+from fusion.measurements.wheels import BodyVelocity
 from fusion.startup import nis_threshold
+
+_PROBATION, _MOST_MOVES = 16.0, 4  # s and times in which a first fix may still turn out to be an outlier
 
 
 def fuse(bank: Bank, sample: Measurement) -> Array:
     """Fuse a measurement of one sample, and return its report."""
-    slot, pose = bank.slot(sample.name), bank.odometry_pose()
-    if calls.needs_no_more_than_a_choice(bank.core, slot, sample.table):
+    slot, pose = bank.slot(sample), bank.odometry_pose()
+    if calls.can_take(bank.core, slot, sample.packed_rows):
         take = cores.live_kernels().take_measurement
         for copy in bank.copies:
-            take(copy.core, slot, sample.table, cores.NO_ROWS, cores.NO_NUMBERS, True)
+            take(copy.core, slot, sample.packed_rows, cores.NO_ROWS, cores.NO_NUMBERS, True)
     elif not _fuse_with_care(bank, sample, slot):
         _put_off(bank, sample, slot)
     sensor = bank.core["sensors"][0, slot]
@@ -35,9 +38,9 @@ def fuse(bank: Bank, sample: Measurement) -> Array:
 
 def _fuse_with_care(bank: Bank, sample: Measurement, slot: int) -> bool:
     """False if the sample cannot be used yet."""
-    if sample.size > memory.MOST_COMPONENTS:
+    if sample.dimension > memory.MOST_COMPONENTS:
         raise ValueError(
-            f"{sample.name} has {sample.size} components; expected {memory.MOST_COMPONENTS} at most."
+            f"{sample.name} has {sample.dimension} components; expected {memory.MOST_COMPONENTS} at most."
         )
     if sample.needs_tilt and bank.core["levelling"][0]:
         return False
@@ -45,27 +48,30 @@ def _fuse_with_care(bank: Bank, sample: Measurement, slot: int) -> bool:
     t, ties_frame = float(sample.t[0]), framing.ties_frame(sample)
     if ties_frame and not bank.out_of_reach(t) and not framing.adopt(bank, sample):
         return False
-    name, since = bank.ledger.probation or ("", t)
-    before = bank.snapshot() if name == sample.name and t > since else None
+    on_trial, since, moves = bank.ledger.probation or (-1, t, 0)
+    before = bank.snapshot() if on_trial == slot and t > since else None
     outcomes = _update(bank, sample, slot)
-    if before and t < since + framing.PROBATION and min(outcomes) == memory.OUTLIER:
+    if before and t < since + _PROBATION and moves < _MOST_MOVES and min(outcomes) == memory.OUTLIER:
         # Either fix may be the wild one. Follow the newer, until two agree.
         bank.restore(before)
         framing.move_origin(bank, sample, anchoring.pinned_axes(bank.linearize(bank.core, sample)[1]))
+        bank.ledger = bank.ledger._replace(probation=(slot, since, moves + 1))
         _update(bank, sample, slot)
     elif before:
         bank.ledger = bank.ledger._replace(probation=None)
     settled = not ties_frame or (bank.ledger.oriented and bank.ledger.probation is None)
     for copy in bank.copies:
-        routine = settled and sample.kind != memory.IN_PYTHON
-        copy.core["sensors"]["routine"][0, slot] = sample.kind, sample.size * routine
+        routine = settled and sample.kernel_model != memory.IN_PYTHON
+        copy.core["sensors"]["routine"][0, slot] = sample.kernel_model, sample.dimension * routine
     return True
 
 
 def _put_off(bank: Bank, sample: Measurement, slot: int) -> None:
     report = np.full(memory.REPORT_SIZE, np.nan)
     report[[memory.TIME, memory.OUTCOME]] = sample.t[0], memory.NOT_READY
-    is_mark = sample.kind == memory.RELATIVE_POSE and sample.table[0, memory.START] == sample.t[0]
+    is_mark = (
+        sample.kernel_model == memory.RELATIVE_POSE and sample.packed_rows[0, memory.START] == sample.t[0]
+    )
     for copy in bank.copies:
         copy.core["newest_measurement"] = sample.t[0]
         copy.core["sensors"]["report"][0, slot] = report
@@ -77,6 +83,12 @@ def _make_room(bank: Bank, sample: Measurement) -> None:
         for copy in bank.copies:
             added_states.grow(copy.core, memory.D_ADDED)
             copy.core["dead_reckons"] = True
+    if isinstance(sample, BodyVelocity) and bank.core["wheels_allow_rest"][0]:
+        for copy in bank.copies:
+            copy.core["watches_rest"] = True
+    known = [name in bank.ledger.blocks for name in sample.states]
+    if isinstance(sample, BuiltIn) and any(known) and not all(known):
+        raise ValueError(f"{sample.name} came with other options before. Keep them, or give it another name.")
     for name, state in sample.states.items():
         blocks = bank.ledger.blocks
         if name not in blocks:
@@ -103,14 +115,14 @@ def _update(bank: Bank, sample: Measurement, slot: int) -> list[int]:
             added_states.solve_for(core, columns, jacobian, residual, sample.cov[0])
         sensor = core["sensors"][0, slot]
         sensor["first_state"] = next((blocks[name].start for name in sample.states), 0)
-        sensor["threshold"] = nis_threshold(bank.setup.gate, sample.size)
-        if sample.kind == memory.IN_PYTHON:
+        sensor["threshold"] = nis_threshold(bank.setup.gate, sample.dimension)
+        if sample.kernel_model == memory.IN_PYTHON:
             residual, jacobian = bank.linearize(core, sample)
             sensor["sees_heading"] = anchoring.depends_on_frame(core, jacobian)
         else:
             residual, jacobian = cores.NO_NUMBERS, cores.NO_ROWS
             sensor["sees_heading"] = framing.ties_frame(sample)
-        outcomes.append(calls.take_measurement(core, slot, sample.table, jacobian, residual, True)[0])
+        outcomes.append(calls.take_measurement(core, slot, sample.packed_rows, jacobian, residual, True)[0])
     if unknown:
         bank.ledger = bank.ledger._replace(solved=(*solved, *unknown))
     return outcomes

@@ -13,7 +13,7 @@ from fusion.arrays import Array
 from fusion.kernels import memory
 from fusion.measurements.base import REASONS
 
-INTERNAL = {"prior": memory.PRIOR, "rest": memory.REST, "floor": memory.FLOOR}
+INTERNAL = {"prior": memory.PRIOR, "rest": memory.REST, "zero rate": memory.REST_RATE, "floor": memory.FLOOR}
 _STEPS = ("repeated stamps", "tiny steps", "gaps", "long gaps")
 OUT_OF_DEPTH = 0.3  # the share of unfamiliar intervals from which a track is not to be trusted
 
@@ -55,21 +55,22 @@ class Diagnostics:
     def of(
         cls,
         header: np.void,
-        slots: Mapping[str, int],
-        refused: Mapping[tuple[str, int], int],
+        slots: Mapping[tuple[str, int], int],
+        refused: Mapping[tuple[int, int], int],
         reports: Mapping[int, Array] | None = None,
         log: Array | None = None,
     ) -> Diagnostics:
         sensors = {}
-        internal = {name + "_" * (name in slots): slot for name, slot in INTERNAL.items()}
-        for name, slot in (internal | dict(sorted(slots.items()))).items():
+        names: Counter[str] = Counter()
+        for name, slot in [*((name, slot) for (name, _), slot in sorted(slots.items())), *INTERNAL.items()]:
             sensor = header["sensors"][slot]
-            counts = sensor["counts"] + [refused.get((name, outcome), 0) for outcome in memory.OUTCOMES]
+            counts = sensor["counts"] + [refused.get((slot, outcome), 0) for outcome in memory.OUTCOMES]
             if counts.any():
                 latest = sensor["report"][None][: int(sensor["counts"].any())]
                 rows = (reports or {}).get(slot, latest).copy()
                 innovation, accepted = rows[:, memory.INNOVATION :], int(counts[memory.ACCEPTED])
-                sensors[name] = SensorReport(
+                names[name] += 1  # models of different kinds may share one
+                sensors[name if names[name] == 1 else f"{name} ({names[name]})"] = SensorReport(
                     Counter(
                         {reason: int(count) for reason, count in zip(REASONS, counts, strict=True) if count}
                     ),
@@ -78,7 +79,7 @@ class Diagnostics:
                     innovation[:, ~np.isnan(innovation).all(axis=0)],
                     rows[:, memory.NIS],
                     rows[:, memory.OUTCOME] <= memory.RECOVERED,
-                    name in internal,
+                    slot < memory.FIRST_SENSOR,
                 )
         intervals = int(header["sensors"]["counts"][memory.PRIOR].sum())
         return cls(

@@ -52,7 +52,7 @@ class EKF:
     mounting: where the IMU sits on the body that lever arms, wheels, headings and poses refer to.
         In `run`, by default, the recording's own.
     planar: the body stays on one level floor.
-    rest: a very quiet IMU means standing still. By default, only with a prior.
+    rest: a very quiet IMU means standing still. By default, only with a prior or wheels.
     origin: the latitude, longitude and height of the frame's zero. By default, the first GNSS fix.
     gate: the share of good measurements that pass the outlier test; 1 passes everything.
     recover_after: a sensor rejected for this many seconds, and over three times in a row, is believed again.
@@ -97,7 +97,7 @@ class EKF:
         has_prior = prior is not None
         core = new_core(initial, noise, errors if has_prior else None, mounting, gate)
         core["gravity"], core["recover_after"], core["planar"] = gravity, recover_after, planar
-        core["watches_rest"] = has_prior if rest is None else rest
+        core["watches_rest"], core["wheels_allow_rest"] = has_prior if rest is None else rest, rest is None
         self._open(
             prior, Setup(cores.frozen(core), initial, mounting, place, gate, gravity, has_prior, planar), live
         )
@@ -155,8 +155,11 @@ class EKF:
     def update(self, measurement: Measurement) -> UpdateResult:
         """Fuse a measurement at its own time, up to 3 s back. For a series, the last sample's result."""
         if isinstance(measurement, Measurement) and (core := self._core) is not None:
-            table, slot = measurement.table.copy(), self._bank.slots.get(measurement.name)
-            if slot is not None and measurement.kind != memory.RELATIVE_POSE:
+            table, slot = (
+                measurement.packed_rows.copy(),
+                self._bank.slots.get((measurement.name, measurement.kernel_model)),
+            )
+            if slot is not None and measurement.kernel_model != memory.RELATIVE_POSE:
                 outcome, nis, t = self._take_measurement(core, slot, table, NO_ROWS, NO_NUMBERS, False)
                 if outcome != memory.NEEDS_CARE:
                     self._journal.entries.append((t, False, measurement, table))
@@ -166,8 +169,7 @@ class EKF:
             raise ValueError(f"{measurement!r} is empty; expected at least one sample.")
         try:
             with self._journal.undoing_on_error():
-                local = self._bank.localised(measurement)
-                return [self._update_slowly(local[row]) for row in range(len(local))][-1]
+                return [self._update_slowly(measurement[row]) for row in range(len(measurement))][-1]
         finally:
             self._settle()
 
@@ -292,20 +294,21 @@ class EKF:
         return status
 
     def _update_slowly(self, sample: Measurement) -> UpdateResult:
-        bank = self._bank
-        samples: list[tuple[Measurement, bool]] = (
-            [(sample.marks(), True)] if isinstance(sample, RelativePose) else []
-        )
-        samples.append((sample, False))
-        bank.slot(sample.name)
-        if not self._journal.checkpoints and bank.setup.initial is None:
-            outcome = memory.TOO_NEW
-        else:
-            outcome = max(bank.out_of_reach(float(one.t[0])) for one, _ in samples)
-        if not outcome and (report := self._journal.fuse(samples)) is not None:
+        bank, origin = self._bank, self._bank.origin
+        if not len(sample := bank.localised(sample)):
+            return UpdateResult(False, REASONS[memory.NOT_READY], math.nan)
+        slot, begun = bank.slot(sample), self._journal.checkpoints or bank.setup.initial
+        outcome = bank.out_of_reach(float(sample.t[0])) if begun else memory.TOO_NEW
+        if not outcome and isinstance(sample, RelativePose):
+            start = float(sample.start[0])
+            if bank.core["sensors"]["marked_at"][0, slot] != start and not bank.out_of_reach(start):
+                self._journal.fuse(sample.marks(start), is_mark=True)
+        if not outcome and (report := self._journal.fuse(sample)) is not None:
+            if isinstance(sample, RelativePose):  # the next step most likely starts here
+                self._journal.fuse(sample.marks(sample.t), is_mark=True)
             return _result_of(report)
-        outcome = outcome or memory.TOO_OLD
-        bank.refused[sample.name, outcome] += 1
+        outcome, bank.origin = outcome or memory.TOO_OLD, origin
+        bank.refused[slot, outcome] += 1
         return UpdateResult(False, REASONS[outcome], math.nan)
 
     def _tick(self, t: float) -> None:
@@ -355,7 +358,7 @@ def _rehearse() -> None:
     ekf = EKF(live=False)
     for t in (0.0, 0.01, 0.02):
         ekf.predict(t, 0.0 * UP, GRAVITY * UP)
-        ekf.update(Gnss(t / 2, (0.0, 0.0, 0.0), 1.0))
+        ekf.update(Gnss(t / 2, (1.0, 1.0, 0.0), 1.0))
     _ = ekf.odometry, ekf.state.body.geodetic
 
 

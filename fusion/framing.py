@@ -20,7 +20,6 @@ from fusion.measurements.built_in import BuiltIn
 from fusion.state import BLOCKS, State
 from fusion.trajectory import FrameMove
 
-PROBATION = 5.0  # s in which a first fix may still turn out to be an outlier
 _RANGES_TOGETHER = 2.0  # s
 _TRILATERATED_SIGMA = 2.0  # m
 _POSITION = memory.D_POSITION + np.arange(3)
@@ -28,7 +27,7 @@ _POSITION = memory.D_POSITION + np.arange(3)
 
 def ties_frame(sample: Measurement) -> bool:
     """Whether it may. What an unknown state can explain says nothing of the frame."""
-    if sample.kind == memory.IN_PYTHON:
+    if sample.kernel_model == memory.IN_PYTHON:
         return all(state.sigma is not None for state in sample.states.values())
     return isinstance(sample, BuiltIn) and sample.ties_frame
 
@@ -64,11 +63,11 @@ def adopt(bank: Bank, sample: Measurement) -> bool:
     if own_origin and new.any():
         move_origin(bank, sample, new, located)
         if located is None and new[:2].any():
-            bank.ledger = bank.ledger._replace(probation=(sample.name, float(sample.t[0])))
+            bank.ledger = bank.ledger._replace(probation=(bank.slot(sample), float(sample.t[0]), 0))
     bank.ledger = bank.ledger._replace(pinned=tuple((pinned | ledger.pinned).tolist()))
 
     if sees_heading:
-        by_attitude = jacobian[:, BLOCKS["attitude"]].any() and sample.kind == memory.IN_PYTHON
+        by_attitude = jacobian[:, BLOCKS["attitude"]].any() and sample.kernel_model == memory.IN_PYTHON
         _seek_heading(bank, by_attitude or calls.moves_enough(bank.core))
     return True
 
@@ -81,7 +80,7 @@ def _seek_heading(bank: Bank, it_shows: bool) -> None:
 
 
 def _is_vague(bank: Bank) -> bool:
-    return anchoring.heading_variance(bank.core) > memory.VAGUE_HEADING**2 and not bank.core["smoothing"][0]
+    return anchoring.heading_variance(bank.core) > memory.VAGUE_HEADING**2
 
 
 def _locate(bank: Bank, sample: Range, state: State) -> Array | None:
@@ -118,7 +117,7 @@ def _turn(bank: Bank, angles: Sequence[float], sigma: float) -> None:
 
 def move_origin(bank: Bank, sample: Measurement, axes: np.ndarray, located: Array | None = None) -> None:
     """Put the position along `axes` where the sample says, or at `located`."""
-    axes = axes & (True, True, not bank.setup.planar)
+    axes = axes & (True, True, located is not None or not bank.setup.planar)
     if not axes.any():
         return
     copies, columns = [], _POSITION[axes]
@@ -131,6 +130,7 @@ def move_origin(bank: Bank, sample: Measurement, axes: np.ndarray, located: Arra
         else:
             shift[axes] = located[axes] - copy.core["x"][0, columns + 1]
             added_states.start_afresh(copy.core, columns, shift[axes], _TRILATERATED_SIGMA**2)
+        copy.core["floor"] += shift[2]
         copies.append(_moved(bank, copy, FrameMove(float(copy.core["t"][0]), 0.0, shift)))
     bank.copies = copies[::-1]
     if bank.ledger.start and axes[:2].any():

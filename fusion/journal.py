@@ -95,36 +95,26 @@ class Journal:
         """Make the updates of the tick at `t`, with whatever the prior delivered."""
         table = cores.NO_ROWS
         if delivered:
-            self.intervals.append(table := delivered.table.copy())
+            self.intervals.append(table := delivered.packed_rows.copy())
             table[:, memory.DELIVERED] = t
         inputs = cores.NO_NUMBERS, cores.NO_ROWS, cores.NO_ROWS, table, cores.NO_EVENTS, cores.NO_NUMBERS
         for copy in self._bank.copies:
             cores.log_kernel()(copy.core, inputs, cores.NO_OUTPUTS, cores.NO_LOGS, np.zeros(3, np.int64), 0)
 
-    def fuse(self, samples: list[tuple[Measurement, bool]]) -> Array | None:
-        """Fuse single samples, each flagged if it is a mark, and return the last one's report.
-
-        None means that it lies before the oldest checkpoint.
-        """
-        bank, core = self._bank, self._bank.core
-        if not self.checkpoints:
-            return [care.fuse(bank, sample) for sample, _ in samples][-1]
-        entries = [(float(sample.t[0]), is_mark, sample, sample.table) for sample, is_mark in samples]
-        since = min(map(_TIME, entries))
-        if since <= self.checkpoints[0].fused_until:
-            return None
-        in_turn = since > core["previous_t"][0] and (
-            not self.entries or _TURN(entries[0]) >= _TURN(self.entries[-1])
-        )
-        for entry in entries:
-            self.entries.insert(place := bisect_right(self.entries, _TURN(entry), key=_TURN), entry)
-        if not in_turn:
-            reports = self._replay(since)
-            report: Array = reports[place - len(self.entries)]
-            return report
-        if entries[-1][0] > core["t"][0]:
-            self.ahead = min(self.ahead, next(time for time, *_ in entries if time > core["t"][0]))
-        return [care.fuse(bank, sample) for sample, _ in samples][-1]
+    def fuse(self, sample: Measurement, is_mark: bool = False) -> Array | None:
+        """Fuse a single sample, and return its report; None if it lies before the oldest checkpoint."""
+        core, t = self._bank.core, float(sample.t[0])
+        if self.checkpoints:
+            if t <= self.checkpoints[0].fused_until:
+                return None
+            place = bisect_right(self.entries, (t, is_mark), key=_TURN)
+            self.entries.insert(place, (t, is_mark, sample, sample.packed_rows))
+            if t <= core["previous_t"][0] or place < len(self.entries) - 1:
+                report: Array = self._replay(t)[place - len(self.entries)]
+                return report
+            if t > core["t"][0]:
+                self.ahead = min(self.ahead, t)
+        return care.fuse(self._bank, sample)
 
     def _replay(self, since: float) -> Array:
         """Take all that follows the last checkpoint before `since` again, and return the reports."""

@@ -43,7 +43,7 @@ class Playback:
             times = pool[places[order]]
             inside = slice(np.searchsorted(times, limits[0]), np.searchsorted(times, limits[1], side="right"))
             after = np.minimum(np.searchsorted(samples[0], times[inside]) + 1, len(samples[0]))
-            slots = np.array([bank.slot(measurement.name) for measurement in measurements])
+            slots = np.array([bank.slot(measurement) for measurement in measurements])
             self.series = series[order[inside]]
             self.events = np.column_stack([after, slots[self.series], places[order[inside]]])
         self._inputs = *samples, intervals, self.events, pool
@@ -69,6 +69,6 @@ class Playback:
             if row >= stop or event == len(events) or events[event, AFTER] > row:
                 return
             measurement, place = self._measurements[self.series[event]], events[event, 2]
-            sample = measurement.with_table(pool[None, place : place + measurement.table.shape[1]])
+            sample = measurement.with_table(pool[None, place : place + measurement.packed_rows.shape[1]])
             self.reports[event] = care.fuse(bank, sample)
             self.cursor[2] += 1

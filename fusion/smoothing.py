@@ -4,8 +4,11 @@ At each node the filter's state is copied into spare states, which nothing moves
 the covariance of the two is the smoother's gain, whatever went on between them. Memory goes by the node.
 """
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -28,6 +31,16 @@ _RIDGE = 1e-13  # of each variance: some states are exact copies of others
 _START_DOUBT = 25.0  # times the variance that the first pass left, so that no fix counts twice
 
 
+class _Node(NamedTuple):
+    """The filter's state, and the previous node's error as `learnt + gain @ this one's`, within `left`."""
+
+    vector: Array
+    levelling: bool
+    learnt: Array
+    gain: Array
+    left: Array
+
+
 def smooth_log(
     first_pass: Bank,
     recording: Recording,
@@ -35,7 +48,7 @@ def smooth_log(
     intervals: MeanVelocity | None,
     odometry: bool,
 ) -> Trajectory:
-    """A second pass starts in the frame that the first one found, so it never has to change frames."""
+    """A second pass starts in the frame that the first one found, which keeps its corrections small."""
     filtered = filter_log(first_pass, recording, measurements, intervals, odometry)
     bank, jump_free = _restarted(first_pass, filtered), filtered.odometry
     del filtered  # as large as the result
@@ -56,7 +69,7 @@ def _restarted(first_pass: Bank, filtered: Trajectory) -> Bank:
     core = bank.core
     if ledger.oriented and bank.setup.initial is None:
         anchoring.open_heading(core)
-        anchoring.turn(core, first_pass.copies[0].start_turn, anchoring.HEADING_SIGMA)
+        anchoring.turn(core, first_pass.copies[0].start_turn, anchoring.UNKNOWN_SIGMA)
         core["heading_known"] = True
     if any(ledger.pinned) and filtered.frame_moves:
         start, axes = filtered.in_one_frame(), np.flatnonzero(ledger.pinned)
@@ -77,30 +90,33 @@ def _node_rows(t: Array) -> np.ndarray:
     return np.unique(np.concatenate([[0, len(t) - 1], regular, before_gaps, before_gaps + 1]))
 
 
-def _smooth(bank: Bank, recording: Recording, size: int, playback: Playback) -> None:
-    rows, core = _node_rows(recording.t), bank.core
+def _close_node(core: cores.Core, size: int) -> _Node:
+    cores.catch_up(core)
     x, P, now, copy = core["x"][0], core["P"][0], slice(size), slice(size, 2 * size)
-    nodes, levelling = np.empty((len(rows), ERROR_SIZE + 1)), np.empty(len(rows), bool)
-    steps = []
-    for k, row in enumerate(rows.tolist()):
-        playback.play(row + 1 if k + 1 < len(rows) else None)
-        cores.catch_up(core)
-        nodes[k], levelling[k] = x[: ERROR_SIZE + 1], core["levelling"][0]
-        if k:
-            variances = P.diagonal()[now]
-            ridged = P[now, now] + np.diag(_RIDGE * variances + (variances == 0))
-            gain = np.linalg.solve(ridged, P[now, copy]).T
-            steps.append((x[1:][copy].copy(), gain.copy(), P[copy, copy] - gain @ P[now, copy]))
-        x[1:][copy] = 0.0
-        P[copy, copy] = P[now, copy] = P[copy, now] = P[now, now]
+    variances = P.diagonal()[now]
+    gain = np.linalg.solve(P[now, now] + np.diag(_RIDGE * variances + (variances == 0)), P[now, copy]).T
+    left = P[copy, copy] - gain @ P[now, copy]
+    node = _Node(x[: ERROR_SIZE + 1].copy(), core["levelling"][0], x[1:][copy].copy(), gain, left)
+    x[1:][copy] = 0.0
+    P[copy, copy] = P[now, copy] = P[copy, now] = P[now, now]
+    return node
 
-    errors, cov = np.zeros((len(rows), size)), P[now, now].copy()
-    position_cov = np.empty((len(rows), 3, 3))
-    position_cov[-1] = cov[BLOCKS["position"], BLOCKS["position"]]
-    for k in range(len(rows) - 2, -1, -1):
-        learnt, gain, left = steps.pop()
-        errors[k], cov = learnt + gain @ errors[k + 1], left + gain @ cov @ gain.T
+
+def _smooth(bank: Bank, recording: Recording, size: int, playback: Playback) -> None:
+    rows = _node_rows(recording.t)
+    for row in rows.tolist():
+        playback.play(row + 1 if row < rows[-1] else None)
+        bank.copies = [one._replace(past=(_close_node(one.core, size), one.past)) for one in bank.copies]
+
+    nodes, errors = np.empty((2, len(rows), ERROR_SIZE + 1))
+    levelling, position_cov = np.empty(len(rows), bool), np.empty((len(rows), 3, 3))
+    past, error, cov = bank.copies[0].past, np.zeros(size), bank.core["P"][0, :size, :size]
+    bank.copies = [one._replace(past=None) for one in bank.copies]
+    for k in reversed(range(len(rows))):
+        node, past = past
+        nodes[k], levelling[k], errors[k] = node.vector, node.levelling, error[: ERROR_SIZE + 1]
         position_cov[k] = cov[BLOCKS["position"], BLOCKS["position"]]
+        error, cov = node.learnt + node.gain @ error, node.left + node.gain @ cov @ node.gain.T
     nodes[:, :4] = to_wxyz(
         "attitude", Rotation.from_rotvec(errors[:, :3]) * from_wxyz(nodes[:, :4]), len(rows)
     )

@@ -91,7 +91,7 @@ def check_jacobian(
             for error in step * np.eye(centred.error_size)
         ]
         expected = np.column_stack(differences) / (2 * step)
-        for name, block in centred.blocks.items():
+        for name, block in centred.jacobian_blocks.items():
             if abs(given - expected)[:, block].max() > tolerance * max(abs(expected).max(), 1):
                 hint = " Attitude errors are rotation vectors in world axes." if name == "attitude" else ""
                 raise AssertionError(

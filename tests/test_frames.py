@@ -258,3 +258,89 @@ def test_on_real_validation_data(data, pedestrian):
     horizontal, _, tilt = (row[3] for row in aiding.drone(None, "val"))
     assert horizontal < 0.11
     assert tilt < 1
+
+
+def slow_robot(legs, seed=0, sigma=0.02):
+    recording = sim.record(
+        sim.Vehicle([sim.Leg(*leg) for leg in legs], response=1.0), None, 50, "consumer", seed
+    )
+    speeds = sim.wheel_odometry(recording, sigma=sigma, seed=seed, scale=0)
+    return recording, [fusion.WheelSpeed(*speeds), fusion.NoSideSlip(speeds.t)]
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_wheels_at_a_steady_speed_keep_their_scale_and_the_bias_is_read_while_parked(smooth):
+    recording, wheels = slow_robot([(10,), (400, 0.5)])
+    found = fusion.EKF().run(recording, wheels, smooth=smooth)
+    assert np.linalg.norm(found.velocity[-2000:], axis=1).mean() == pytest.approx(0.5, rel=0.01)
+    assert fusion.evaluate(found, recording.truth).ate < 10
+
+
+def test_a_slow_turn_on_the_spot_or_a_creep_is_not_rest():
+    recording, wheels = slow_robot([(10,), (10, 0.5), (30, 0, 0.9), (10, 0.5)])
+    found = fusion.align(fusion.EKF().run(recording, wheels), recording.truth)
+    assert (found.attitude[-1] * recording.truth.attitude[-1].inv()).magnitude() < 0.1
+    recording, wheels = slow_robot([(10,), (60, 0.03)], sigma=0.01)
+    assert np.linalg.norm(fusion.EKF().run(recording, wheels).position[-1]) == pytest.approx(1.8, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("rest", [False, None])
+def test_smoothing_after_a_long_wait_is_no_worse_than_filtering(seed, rest):
+    recording, wheels = slow_robot([(60,), (30, 1.0), (10, 1.0, 1.5), (30, 1.0)], seed)
+    fixes, truth = turned_fixes(recording, 2.0, seed=seed)
+    ekf, moving = fusion.EKF(rest=rest), truth[truth.t > 62]
+    filtered, smoothed = (ekf.run(recording, [fixes, *wheels], smooth=smooth) for smooth in (False, True))
+    assert fusion.evaluate(smoothed, moving).ate < fusion.evaluate(filtered, moving).ate
+    assert (smoothed.attitude_at(moving.t) * moving.attitude.inv()).magnitude().max() < 0.2
+
+
+def test_fixes_without_a_lock_or_out_of_reach_do_not_set_the_origin(walk):
+    fixes = fusion.Gnss([-9, 0.5, 1, 2], [[10, 10], [0, 0], [47, 8], [47, 8]], 2.0)
+    live = fusion.EKF()
+    assert not live.update(fixes[0]).accepted
+    assert feed(live, walk.between(0, 3), [fixes[1:]]).state.origin == (47, 8, 0)
+    found = fusion.EKF().run(walk, [fusion.Gnss(20.0, [47.001, 8], 50.0, name="later"), fixes])
+    assert found.origin == (47, 8, 0)
+    assert found.outcomes["Gnss"] == {"accepted": 2, "too old": 1, "not ready": 1}
+
+
+def test_a_wild_first_fix_is_caught_among_sparse_ones(walk, pedestrian):
+    fixes, truth = turned_fixes(walk, 1.0, rate=0.2)
+    fixes.value[0, 0] += 50
+    assert fusion.evaluate(fusion.EKF(pedestrian).run(walk, [fixes]), truth).ate < 4
+
+
+def test_keyframes_further_apart_than_the_history_are_taken_live(walk):
+    keys = walk.truth[400::800]
+    steps = fusion.RelativePose.from_poses(keys.t, keys.position, keys.attitude, 0.05)
+    ekf = feed(fusion.EKF(initial=walk.truth.state(0)), walk, [steps])
+    assert ekf.diagnostics.sensors["RelativePose"].counts == {"accepted": 8, "not ready": 1}
+
+
+def test_planar_ranges_find_a_floor_at_any_height():
+    recording = sim.record(sim.Circle(5, 1), 40, 50, "phone")
+    truth = recording.truth[::5]
+    path, beacons = (
+        truth.position + np.array([0, 0, 12]),
+        np.resize([[-20.0, -20, 15], [20, -20, 15], [0, 25, 15]], (len(truth), 3)),
+    )
+    ranges = fusion.Range(truth.t, np.linalg.norm(path - beacons, axis=1), 0.05, beacon=beacons)
+    found = fusion.EKF(planar=True).run(recording, [ranges])
+    assert fusion.evaluate(found, fusion.Trajectory(truth.t, path)).ate < 0.4
+
+
+def test_models_that_share_a_name_keep_their_own_gates_and_states(walk):
+    t = np.arange(2, 8, 0.1)
+    ekf = feed(fusion.EKF(initial=fusion.State()), sim.record(sim.Rest(), 9), [
+        fusion.Velocity(t, np.zeros((60, 3)), 0.1, name="gnss"), fusion.Position(t, np.full((60, 3), 40.0), 0.1, name="gnss"),
+    ])  # fmt: skip
+    assert ekf.diagnostics.sensors["gnss"].counts["recovered"] == 1
+    assert ekf.diagnostics.sensors["gnss (2)"].counts == {"accepted": 60}
+    changed = fusion.Magnetometer(4.0, [0, 20, -40], declination=0)
+    with pytest.raises(ValueError, match="other options"):
+        fusion.EKF().run(
+            walk, [fusion.Magnetometer(2.0, [0, 20, -40]), fusion.Position(3.0, [1, 2], 1), changed]
+        )
+    with pytest.raises(TypeError, match="cannot be changed"):
+        type("Bent", (fusion.RelativePose,), {"predict": lambda self, state: 0})

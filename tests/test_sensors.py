@@ -66,7 +66,7 @@ def test_every_model_survives_a_file(tmp_path):
         fusion.read(tmp_path / "log.h5").measurements, recording.measurements, strict=True
     ):
         assert (type(found), found.name, repr(found.states)) == (type(saved), saved.name, repr(saved.states))
-        np.testing.assert_array_equal(found.table, saved.table)
+        np.testing.assert_array_equal(found.packed_rows, saved.packed_rows)
 
 
 def test_a_subclass_that_changes_the_model_is_obeyed():

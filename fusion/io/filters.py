@@ -66,7 +66,7 @@ def write_filter(
         "next_checkpoint": journal.next_checkpoint,
         "ahead": journal.ahead,
         "origin": bank.origin,
-        "slots": bank.slots,
+        "slots": [[*key, slot] for key, slot in bank.slots.items()],
         "refused": [[*key, count] for key, count in bank.refused.items()],
         "heard": heard,
     }
@@ -95,8 +95,9 @@ def _replayable(bank: Bank, journal: Journal) -> tuple[list[Checkpoint], list[An
     checkpoints = journal.checkpoints[usable[0] :] if usable else []
     if journal.checkpoints and not usable:
         f = bank.core[0]
-        fused_until = max(float(f["t"]), journal.entries[-1][0])
+        fused_until = max(float(f["previous_t"]), float(np.nextafter(journal.entries[-1][0], -np.inf)))
         checkpoints = [Checkpoint(int(f["samples"]), float(f["t"]), fused_until, bank.snapshot())]
+        return checkpoints, []
     return checkpoints, [entry for entry in journal.entries if entry[0] > checkpoints[0].fused_until]
 
 
@@ -148,10 +149,13 @@ class SavedFilter:
         samples = cores.thaw(bank.core, now.contents[0])["samples"].item()
         bank.core["history"][0, cores.history_rows(samples - len(self._samples), samples)] = self._samples
         bank.restore(now)
-        bank.origin, bank.slots = _tuples(saved["origin"]), saved["slots"]
+        bank.origin, bank.slots = (
+            _tuples(saved["origin"]),
+            {(name, kind): n for name, kind, n in saved["slots"]},
+        )
         if not all(memory.FIRST_SENSOR <= slot < memory.MOST_SENSORS for slot in bank.slots.values()):
             raise ValueError(f"{self._path} is damaged: its sensors' numbers are out of range.")
-        bank.refused = Counter({(name, outcome): count for name, outcome, count in saved["refused"]})
+        bank.refused = Counter({(slot, outcome): count for slot, outcome, count in saved["refused"]})
         journal.checkpoints = [
             Checkpoint(**one | {"snapshot": one["snapshot"] and self._snapshot(one["snapshot"])})
             for one in saved["checkpoints"]
@@ -160,7 +164,7 @@ class SavedFilter:
             sample = stored.put_together(
                 entry["labels"], {k: np.array(v) for k, v in entry["arrays"].items()}
             )
-            journal.entries.append((float(sample.t[0]), entry["is_mark"], sample, sample.table))
+            journal.entries.append((float(sample.t[0]), entry["is_mark"], sample, sample.packed_rows))
         journal.intervals = [np.array(table) for table in saved["intervals"]]
         journal.next_checkpoint = saved["next_checkpoint"]
         journal.ahead = (

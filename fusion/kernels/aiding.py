@@ -40,6 +40,7 @@ from fusion.kernels.restraint import adapt_distortion, gate_of
 from fusion.kernels.rotations import Buffer
 
 _DUE = -2
+_CREEP_SHARE = 0.05
 _SLOWEST = 0.1  # m/s
 
 
@@ -60,7 +61,7 @@ def heading_shows(f: Core) -> bool:
 
 @inline
 def is_vague(f: Core) -> bool:
-    return bool(f.P[D_ATTITUDE + 2, D_ATTITUDE + 2] > VAGUE_HEADING**2 and not f.smoothing)
+    return bool(f.P[D_ATTITUDE + 2, D_ATTITUDE + 2] > VAGUE_HEADING**2)
 
 
 @helper
@@ -136,6 +137,8 @@ def _prepare(f: Core, sensor: Sensor, row: Buffer, H: Buffer, residual: Buffer) 
         vertical = 0 if kind == HEIGHT else 2
         residual[vertical] = 0.0
         clear_row(H, vertical, f.states)
+    if kind == BODY_VELOCITY:
+        f.creep += _CREEP_SHARE * (row[VALUE] / math.sqrt(row[VALUE + m]) - f.creep)
     if kind == MAGNETIC_FIELD and row[LEARNS_DISTORTION]:
         adapt_distortion(f, sensor, t)
     return _DUE

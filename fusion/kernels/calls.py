@@ -175,7 +175,7 @@ def look(core: Buffer, t: float, x: Buffer, with_covariance: bool) -> None:
 
 
 @kernel
-def needs_no_more_than_a_choice(core: Buffer, slot: int, table: Buffer) -> bool:
+def can_take(core: Buffer, slot: int, table: Buffer) -> bool:
     """Whether each copy of the filter can simply take the table's row."""
     return bool(is_settled(core[0], core[0].sensors[slot], table[0]))
 

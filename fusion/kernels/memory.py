@@ -75,7 +75,7 @@ LOG_GYRO_BIAS, LOG_ACCEL_BIAS, LOG_SCALE, LOG_DIRECTION, LOG_FOUND, LOG_QUIET, L
 )
 
 REPEATED_STAMPS, TINY_STEPS, GAPS, LONG_GAPS = range(4)
-PRIOR, REST, FLOOR, FIRST_SENSOR, MOST_SENSORS = 0, 1, 2, 3, 67  # slots in `sensors`
+PRIOR, REST, REST_RATE, FLOOR, FIRST_SENSOR, MOST_SENSORS = 0, 1, 2, 3, 4, 68  # slots in `sensors`
 
 SENSOR = np.dtype(
     [
@@ -122,6 +122,7 @@ HEADER = [
     ("resting_value", "f8", MOST_STATES),  # what a state decays to
     ("nature", "i1", MOST_STATES),
     ("takes_jumps", "u1", MOST_STATES),
+    ("needs_fixes", "u1", MOST_STATES),
     ("dead_reckons", "?"),  # something measures speed all the time
     ("smoothing", "?"),
     ("heading_known", "?"),
@@ -147,6 +148,8 @@ HEADER = [
     ("planar", "?"),
     ("floor", "f8"),
     ("watches_rest", "?"),
+    ("wheels_allow_rest", "?"),  # nobody has said whether to watch
+    ("creep", "f8"),  # the wheels' recent mean speed, in their own sigmas
     ("quiet", "?"),
     ("resting", "?"),
     ("next_bias_tick", "i8"),

@@ -14,6 +14,7 @@ from fusion.kernels.memory import (
     HISTORY_ROWS,
     QUIET_BLOCKS,
     REST,
+    REST_RATE,
     Core,
 )
 from fusion.kernels.rotations import ZERO, Vector, add_scaled, dot, put_vector, subtract, vector_at
@@ -27,6 +28,8 @@ _SMALLEST_SIGMA = 3e-4  # rad/s
 _IDLING_RATE, _IDLING_FORCE, _IDLING_SIGMA = 0.015, 0.15, 0.01  # two tremors as above, and rad/s
 _IDLING_GATE = 12.0  # a narrow one, since a slow turn on the spot looks the same
 _PARKED_SPEED = 0.4  # m/s
+_CREEPING = 0.5  # sigmas
+_LONGEST_TURN = 60.0  # s; if a slow turn on the spot seems to last longer, the bias has changed
 _STILL_SIGMA = 0.005  # m/s
 _FLOOR_SIGMA = 0.02  # m, and m/s
 
@@ -114,13 +117,15 @@ def hold_still(f: Core) -> None:
     cost, rest, model = f.cost, f.sensors[REST], (f.H[:], f.residual[:], f.R[:], 3)
     if f.watches_rest or f.searching or f.awaits_motion:
         rate, tremor = _listen(f)
-        if f.quiet and f.watches_rest:
+        if f.quiet and f.watches_rest and abs(f.creep) < _CREEPING:
             put_vector(f.residual, 0, ZERO)
             _read_directly(f, D_VELOCITY, 1, 3, _STILL_SIGMA)
             # To an IMU, a smooth cruise is rest too. The gate tells them apart, and never gives in.
             f.resting = correct(f, rest, f.t, model, rest.threshold, math.inf, True) == ACCEPTED
         if tremor < math.inf and _read_bias(f, rate, tremor):
-            correct(f, rest, f.t, model, math.inf if f.resting else _IDLING_GATE, math.inf, True)
+            rates = f.sensors[REST_RATE]
+            gate = _IDLING_GATE if not f.resting else rest.threshold if rates.counts[ACCEPTED] else math.inf
+            correct(f, rates, f.t, model, gate, _LONGEST_TURN if f.resting else math.inf, True)
     if f.planar:
         put_vector(f.residual, 0, (0.0, f.floor, 0.0))
         _read_directly(f, D_VELOCITY + 2, D_POSITION - D_VELOCITY, 2, _FLOOR_SIGMA)

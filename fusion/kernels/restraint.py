@@ -3,6 +3,7 @@
 import math
 
 from fusion.kernels.jit import helper
+from fusion.kernels.lanes import add_row
 from fusion.kernels.memory import (
     ACCEPTED,
     D_ACCEL_BIAS,
@@ -46,6 +47,10 @@ def restrain_gain(f: Core, gain: Buffer, m: int, dead_reckoning: bool) -> None:
                 if i == D_ATTITUDE or f.nature[i] != PLAIN:
                     for j in range(i, i + 3):
                         row[j] -= turn * P[_YAW, j]
+        # At a steady speed, the accelerometer's noise would pass for news of a wheel's size, and shrink it.
+        for i in range(D_ADDED, f.states):
+            if dead_reckoning and f.needs_fixes[i] and P[i, i] > 0.0:
+                add_row(gain, k, -row[i] / P[i, i], P, i, f.size)
         # News of the gyro's bias would bend the whole past track, and after some minutes each update would
         # throw the position by metres. So only the recent part is corrected, unless the past is to be redone.
         if dead_reckoning and not f.smoothing:

@@ -21,6 +21,7 @@ class AddedState:
     time: if finite, it returns to `value` over this many seconds, and `sigma` is its lasting spread.
     takes_jumps: when the sensor keeps disagreeing, blame this state and not the navigation.
     nature: "vector", "position" or "attitude" (a rotation vector) for three numbers that turn with the world.
+    needs_fixes: wheels and priors do not change it; only sensors that see the world's frame do.
     """
 
     value: ArrayLike = 0.0
@@ -29,6 +30,7 @@ class AddedState:
     time: float = math.inf
     takes_jumps: bool = False
     nature: str = "plain"
+    needs_fixes: bool = False
 
     def __post_init__(self) -> None:
         checked("value", np.atleast_1d(self.value), None)

@@ -44,9 +44,9 @@ class Measurement(ABC):
     """
 
     states: Mapping[str, AddedState] = {}
-    kind = IN_PYTHON  # or the kernel's model
+    kernel_model = IN_PYTHON
     needs_tilt = False  # it waits while the filter levels itself
-    table: Array  # a row per sample, as the kernels take it
+    packed_rows: Array  # a row per sample, as the kernels take it
 
     def __init__(
         self,
@@ -73,8 +73,8 @@ class Measurement(ABC):
             noise = checked_covariance("cov", cov, *((count,) if np.ndim(cov) == 3 else ()), size, size)
         else:
             raise ValueError(f"{self.name} needs its noise: give exactly one of sigma and cov.")
-        self.size, self.table = size, np.zeros((count, VALUE + size + size * size))
-        self.table[:, KIND], self.table[:, SIZE] = self.kind, size
+        self.dimension, self.packed_rows = size, np.zeros((count, VALUE + size + size * size))
+        self.packed_rows[:, KIND], self.packed_rows[:, SIZE] = self.kernel_model, size
         self.t, self.value, self.cov = times, values, noise
 
     def _fill_plainly(self, t: float, value: Any, sigma: Any) -> bool:
@@ -88,16 +88,16 @@ class Measurement(ABC):
             size, variance = len(values), sigma * sigma
             if not (size and math.isfinite(t + variance + sum(values))):
                 return False
-            row = [t, self.kind, size, *_NO_PARAMETERS, *values, *[0.0] * (size * size)]
+            row = [t, self.kernel_model, size, *_NO_PARAMETERS, *values, *[0.0] * (size * size)]
             row[VALUE + size :: size + 1] = [variance] * size
-            self.size, self.table = size, np.array(row, np.float64)[None]
+            self.dimension, self.packed_rows = size, np.array(row, np.float64)[None]
         except (TypeError, ValueError):
             return False
         return True
 
     @property
     def t(self) -> Array:
-        return self.table[:, TIME]
+        return self.packed_rows[:, TIME]
 
     @t.setter
     def t(self, t: ArrayLike) -> None:
@@ -105,7 +105,7 @@ class Measurement(ABC):
 
     @property
     def value(self) -> Array:
-        return self.table[:, VALUE : VALUE + self.size]
+        return self.packed_rows[:, VALUE : VALUE + self.dimension]
 
     @value.setter
     def value(self, value: ArrayLike) -> None:
@@ -113,7 +113,7 @@ class Measurement(ABC):
 
     @property
     def cov(self) -> Array:
-        return self.table[:, VALUE + self.size :].reshape(-1, self.size, self.size)
+        return self.packed_rows[:, VALUE + self.dimension :].reshape(-1, self.dimension, self.dimension)
 
     @cov.setter
     def cov(self, cov: ArrayLike) -> None:
@@ -138,14 +138,14 @@ class Measurement(ABC):
             for e in step * np.eye(self.error_size)
         ]
         matrix = np.column_stack(columns) / (2 * step)
-        return {name: matrix[:, block] for name, block in self.blocks.items()}
+        return {name: matrix[:, block] for name, block in self.jacobian_blocks.items()}
 
     def heading_error(self, state: State) -> float | None:
         """The turn of the world that makes `state` fit the first sample, if that sample alone tells it."""
         return None
 
     @property
-    def blocks(self) -> Mapping[str, slice]:
+    def jacobian_blocks(self) -> Mapping[str, slice]:
         """The columns of `linearize`'s matrix: the filter's own states, then the model's."""
         blocks, first = dict(BLOCKS), ERROR_SIZE
         for name, added in self.states.items():
@@ -157,12 +157,12 @@ class Measurement(ABC):
         return ERROR_SIZE + sum(added.size for added in self.states.values())
 
     def perturbed(self, state: State, error: Array) -> State:
-        """`State.perturbed`, for an error that covers all of `blocks`."""
+        """`State.perturbed`, for an error that covers all of `jacobian_blocks`."""
         moved = state.perturbed(error[:ERROR_SIZE])
         if self.states:
             moved.added = added = dict(state.added)
             for name, spec in self.states.items():
-                step = error[self.blocks[name]]
+                step = error[self.jacobian_blocks[name]]
                 if spec.nature == "attitude":
                     added[name] = (Rotation.from_rotvec(step) * Rotation.from_rotvec(added[name])).as_rotvec()
                 else:
@@ -171,29 +171,31 @@ class Measurement(ABC):
 
     def linearize(self, row: int, state: State) -> tuple[Array, Array]:
         """The residual of one sample in `state`, and the Jacobian as one matrix."""
-        residual, blocks = self.residual_in(row, state), self.blocks
-        matrix = np.zeros((self.size, self.error_size))
+        residual, blocks = self.residual_in(row, state), self.jacobian_blocks
+        matrix = np.zeros((self.dimension, self.error_size))
         for name, block in self.jacobian(state).items():
             columns = matrix[:, block_slice(name, blocks)]
             columns[:] = checked(f"{self.name}'s Jacobian", np.array(block, ndmin=2), *columns.shape)
         return residual, matrix
 
     def residual_in(self, row: int, state: State) -> Array:
-        return checked("the residual", self.residual(self.value[row], self._predicted(state)), self.size)
+        return checked("the residual", self.residual(self.value[row], self._predicted(state)), self.dimension)
 
     def _predicted(self, state: State) -> Array:
-        return checked(f"{self.name}.predict(state)", np.array(self.predict(state), ndmin=1), self.size)
+        return checked(f"{self.name}.predict(state)", np.array(self.predict(state), ndmin=1), self.dimension)
 
     def with_table(self: _Self, table: Array) -> _Self:
         part = copy.copy(self)
-        part.table = table
+        part.packed_rows = table
         return part
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self.packed_rows)
 
     def __getitem__(self: _Self, rows: int | slice | np.ndarray) -> _Self:
-        return self.with_table(self.table[rows if isinstance(rows, slice) else np.atleast_1d(rows)].copy())
+        return self.with_table(
+            self.packed_rows[rows if isinstance(rows, slice) else np.atleast_1d(rows)].copy()
+        )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, {len(self)} samples)"

@@ -32,7 +32,7 @@ class Range(BuiltIn):
 
     @property
     def beacon(self) -> Array:
-        return self.table[:, memory.EXTRA : memory.VALUE]
+        return self.packed_rows[:, memory.EXTRA : memory.VALUE]
 
 
 def trilaterate(beacons: Array, ranges: Array, height: float) -> Array | None:

@@ -22,6 +22,7 @@ class BuiltIn(Measurement):
     options: ClassVar[tuple[str, ...]] = ()  # the attributes that `states` depends on
     ties_frame = False  # it depends on the world's origin or heading
     measures_speed = False
+    sealed = False  # the filter does more with it than to call its model, so a subclass cannot change that
 
     def __init_subclass__(cls) -> None:
         # A subclass that changes the model must not be bypassed by the kernel's.
@@ -30,7 +31,11 @@ class BuiltIn(Measurement):
         unchanged = all(
             getattr(cls, name) is getattr(BuiltIn, name) for name in ("predict", "residual", "jacobian")
         )
-        cls.kind = cls.model if unchanged else memory.IN_PYTHON
+        if not unchanged and cls.sealed and "sealed" not in vars(cls):
+            raise TypeError(
+                f"{cls.__name__} changes a model that cannot be changed. Subclass fusion.Measurement."
+            )
+        cls.kernel_model = cls.model if unchanged else memory.IN_PYTHON
 
     def __init__(
         self,
@@ -43,10 +48,10 @@ class BuiltIn(Measurement):
         lever_arm: ArrayLike | None = None,
     ) -> None:
         Measurement.__init__(self, t, value, sigma, cov=cov, name=name)
-        if self.size not in self.sizes:
-            raise ValueError(f"{self.name} has {self.size} components; expected {self.components}.")
+        if self.dimension not in self.sizes:
+            raise ValueError(f"{self.name} has {self.dimension} components; expected {self.components}.")
         if lever_arm is not None:
-            self.table[:, memory.LEVER_ARM : memory.EXTRA] = checked("lever_arm", lever_arm, 3)
+            self.packed_rows[:, memory.LEVER_ARM : memory.EXTRA] = checked("lever_arm", lever_arm, 3)
 
     def _set_options(self, **options: Any) -> None:
         vars(self).update(options)
@@ -60,23 +65,23 @@ class BuiltIn(Measurement):
 
     def residual(self, measured: Array, predicted: Array) -> Array:
         row = self._row(0)
-        row[memory.VALUE : memory.VALUE + self.size] = measured
+        row[memory.VALUE : memory.VALUE + self.dimension] = measured
         make_residual(row, residual := np.array(predicted, np.float64))
         return residual
 
     def jacobian(self, state: State) -> Mapping[str, Array]:
         matrix = self._evaluate(0, state)[1]
-        return {name: matrix[:, block] for name, block in self.blocks.items()}
+        return {name: matrix[:, block] for name, block in self.jacobian_blocks.items()}
 
     def linearize(self, row: int, state: State) -> tuple[Array, Array]:
-        if self.kind == memory.IN_PYTHON:
+        if self.kernel_model == memory.IN_PYTHON:
             return Measurement.linearize(self[row], 0, state)
         predicted, matrix = self._evaluate(row, state)
-        make_residual(self.table[row], predicted)
+        make_residual(self.packed_rows[row], predicted)
         return predicted, matrix
 
     def _row(self, row: int) -> Array:
-        sample: Array = self.table[row].copy()
+        sample: Array = self.packed_rows[row].copy()
         sample[memory.KIND] = self.model
         return sample
 
@@ -85,4 +90,4 @@ class BuiltIn(Measurement):
         x = np.concatenate([state.vector, *added, state.angular_rate])
         z, H = np.zeros(memory.LARGEST_MODEL), np.zeros((memory.LARGEST_MODEL, len(x) - 4))
         evaluate_model(self._row(row), x, ERROR_SIZE if added else 0, state.mounting.vector, z, H)
-        return z[: self.size], H[: self.size]
+        return z[: self.dimension], H[: self.dimension]

@@ -25,6 +25,8 @@ class Gnss(BuiltIn):
     model, sizes = memory.POSITION, (2, 3)
     components = "latitude, longitude and height, or the first two alone"
 
+    sealed = True
+
     def __init__(
         self, t: ArrayLike, value: ArrayLike, sigma: ArrayLike | None = None, **options: Any
     ) -> None:
@@ -35,17 +37,23 @@ class Gnss(BuiltIn):
     def first_fix(self) -> Origin:
         return checked_origin([*self.value[0], 0.0][:3])
 
+    def locked(self) -> Gnss:
+        """Without the fixes at exactly 0°, 0°, which receivers give until they have a lock."""
+        return self[np.flatnonzero(self.value[:, :2].any(axis=1))]
+
     def local(self, origin: Origin) -> Position:
         """These fixes in metres east, north and up of `origin`."""
         fixes = Position.__new__(Position)
-        fixes.name, fixes.size, fixes.table = self.name, self.size, self.table.copy()
-        fixes.table[:, memory.KIND], fixes.value = Position.kind, to_local(self.value, origin)
+        fixes.name, fixes.dimension, fixes.packed_rows = self.name, self.dimension, self.packed_rows.copy()
+        fixes.packed_rows[:, memory.KIND], fixes.value = Position.kernel_model, to_local(self.value, origin)
         return fixes
 
     def predict(self, state: State) -> Array:
         origin = state.origin or self.first_fix
-        antenna = Position(0.0, np.zeros(3), 1.0, lever_arm=self.table[0, memory.LEVER_ARM : memory.EXTRA])
-        return to_geodetic(antenna.predict(state), origin)[: self.size]
+        antenna = Position(
+            0.0, np.zeros(3), 1.0, lever_arm=self.packed_rows[0, memory.LEVER_ARM : memory.EXTRA]
+        )
+        return to_geodetic(antenna.predict(state), origin)[: self.dimension]
 
 
 class GnssVelocity(Velocity):

@@ -66,8 +66,8 @@ class Magnetometer(BuiltIn):
         if declination is not None:
             if abs(declination := float(checked("declination", declination))) > math.pi:
                 raise ValueError(f"declination is {declination}; expected radians.")
-            self.table[:, memory.DECLINATION] = declination
-        self.table[:, memory.LEARNS_DISTORTION] = distortion is None
+            self.packed_rows[:, memory.DECLINATION] = declination
+        self.packed_rows[:, memory.LEARNS_DISTORTION] = distortion is None
         self._set_options(
             declination=declination,
             hard_iron=hard_iron,

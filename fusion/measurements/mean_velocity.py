@@ -21,7 +21,7 @@ class MeanVelocity(Measurement):
     second and still come in on time. A prior sets `unfamiliar` where the motion is unlike its training.
     """
 
-    kind = memory.MEAN_VELOCITY
+    kernel_model = memory.MEAN_VELOCITY
 
     def __init__(
         self,
@@ -35,26 +35,31 @@ class MeanVelocity(Measurement):
         unfamiliar: ArrayLike | None = None,
     ) -> None:
         super().__init__(end, velocity, sigma, cov=cov, name=name)
-        if self.size != 3:
-            raise ValueError(f"velocity has {self.size} components; expected 3, in sensor axes.")
-        self.table[:, memory.START], self.table[:, memory.DELIVERED] = checked_starts(start, self.t), self.t
+        if self.dimension != 3:
+            raise ValueError(f"velocity has {self.dimension} components; expected 3, in sensor axes.")
+        self.packed_rows[:, memory.START], self.packed_rows[:, memory.DELIVERED] = (
+            checked_starts(start, self.t),
+            self.t,
+        )
         if unfamiliar is not None:
-            self.table[:, memory.UNFAMILIAR] = checked("unfamiliar", np.array(unfamiliar, ndmin=1), len(self))
+            self.packed_rows[:, memory.UNFAMILIAR] = checked(
+                "unfamiliar", np.array(unfamiliar, ndmin=1), len(self)
+            )
 
     @classmethod
     def from_table(cls, table: Array, name: str = "prior") -> MeanVelocity:
         """Wrap rows that are laid out as `kernels.memory` says, neither checked nor copied."""
         intervals = cls.__new__(cls)
-        intervals.name, intervals.size, intervals.table = name, 3, table
+        intervals.name, intervals.dimension, intervals.packed_rows = name, 3, table
         return intervals
 
     @property
     def start(self) -> Array:
-        return self.table[:, memory.START]
+        return self.packed_rows[:, memory.START]
 
     @property
     def unfamiliar(self) -> np.ndarray:
-        flags: np.ndarray = self.table[:, memory.UNFAMILIAR] != 0
+        flags: np.ndarray = self.packed_rows[:, memory.UNFAMILIAR] != 0
         return flags
 
     @property
@@ -76,7 +81,7 @@ class MeanVelocity(Measurement):
         filled = [part for part in parts if part]
         if len(filled) <= 1:
             return filled[0] if filled else None
-        joined = filled[0].with_table(np.concatenate([part.table for part in filled]))
+        joined = filled[0].with_table(np.concatenate([part.packed_rows for part in filled]))
         checked_times("the prior's t", joined.t)
         return joined
 

@@ -57,7 +57,7 @@ class RelativePose(BuiltIn):
     """
 
     model, sizes, components = memory.RELATIVE_POSE, (6,), _COMPONENTS
-    measures_speed = needs_tilt = True
+    measures_speed = needs_tilt = sealed = True
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class RelativePose(BuiltIn):
         **options: Any,
     ) -> None:
         super().__init__(end, _joined(end, translation, rotation), sigma, **options)
-        self.table[:, memory.START] = starts = checked_starts(start, self.t)
+        self.packed_rows[:, memory.START] = starts = checked_starts(start, self.t)
         if (early := starts[1:] < self.t[:-1]).any():
             i = early.argmax()
             raise ValueError(
@@ -97,8 +97,12 @@ class RelativePose(BuiltIn):
     def _added_states(self) -> dict[str, AddedState]:
         return {f"{self.name}.start_{part}": state for part, state in _MARK.items()}
 
-    def marks(self) -> RelativePose:
-        """Intervals of no length at each start, which tell the filter to remember its pose there."""
-        marks = self[:]
-        marks.t = self.table[:, memory.START]
+    def marks(self, t: ArrayLike) -> RelativePose:
+        """Intervals of no length, which tell the filter to remember its pose at these times."""
+        marks = self[np.zeros(np.size(t), int)]
+        marks.t = marks.packed_rows[:, memory.START] = t
         return marks
+
+    @property
+    def start(self) -> Array:
+        return self.packed_rows[:, memory.START]

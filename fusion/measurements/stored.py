@@ -57,7 +57,7 @@ def taken_apart(measurement: Measurement) -> tuple[dict[str, Any], dict[str, Arr
             key: value for key in measurement.options if (value := getattr(measurement, key)) is not None
         }
     arrays = {"t": measurement.t, "value": measurement.value, "cov": measurement.cov}
-    parameters = measurement.table[:, _PARAMETERS]
+    parameters = measurement.packed_rows[:, _PARAMETERS]
     return labels, arrays | ({"parameters": parameters} if parameters.any() else {})
 
 
@@ -79,5 +79,5 @@ def put_together(labels: Mapping[str, Any], arrays: Mapping[str, Array]) -> Meas
         BuiltIn.__init__(measurement, t, value, **common)
         measurement.states = measurement._added_states()
     if "parameters" in arrays:
-        measurement.table[:, _PARAMETERS] = parameters
+        measurement.packed_rows[:, _PARAMETERS] = parameters
     return measurement

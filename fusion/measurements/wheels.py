@@ -29,10 +29,12 @@ class BodyVelocity(BuiltIn):
         **options: Any,
     ) -> None:
         super().__init__(t, value, sigma, **options)
+        if not 0 <= scale < 1:
+            raise ValueError(f"scale is {scale}; expected the spread of a relative error, such as 0.02.")
         self._set_options(scale=scale)
 
     def _added_states(self) -> dict[str, AddedState]:
-        return {f"{self.name}.scale": AddedState(0.0, self.scale)} if self.scale else {}
+        return {f"{self.name}.scale": AddedState(0.0, self.scale, needs_fixes=True)} if self.scale else {}
 
 
 class WheelSpeed(BodyVelocity):
