@@ -16,6 +16,7 @@ import learned
 import sim
 from fusion.cli import main
 from tests.datasets import write_ronin
+from tests.logs import HEADER, ns, write_table
 
 ROOT = Path(__file__).parents[1]
 
@@ -179,9 +180,10 @@ def test_the_example_runs_a_real_walk_without_truth(data):
 
 
 def test_the_main_job_needs_neither_torch_nor_matplotlib_nor_our_sim(walk):
-    walk.between(0, 3).save("walk.h5")
+    short = walk.between(0, 3)
+    write_table(Path("walk.csv"), HEADER, ns(short.t), short.gyro, short.accel)
     Path("sim.py").write_text("raise SystemExit('a stray sim.py was imported')")
-    job = "fusion.EKF(learned.load('pedestrian')).run(fusion.read('walk.h5')); learned.architectures()"
+    job = "fusion.EKF(learned.load('pedestrian')).run(fusion.read('walk.csv')); learned.architectures()"
     loaded = python("-c", f"import sys, fusion, fusion.cli, learned; {job}; print(*sys.modules)").split()
     assert not {"torch", "matplotlib", "pandas", "onnx"} & set(loaded)
 

@@ -218,7 +218,9 @@ def test_a_bad_option_is_named(path, stroll, options, message):
         lambda n: str(np.datetime64(int(n) + 3600 * 10**9, "ns")).replace("T", " ") + "+01:00",
     ],
 )
-def test_epoch_stamps_keep_their_nanoseconds(path, stroll, spelling):
+@pytest.mark.parametrize("short_log", [0, 2**30], ids=["pandas", "numpy"])
+def test_epoch_stamps_keep_their_nanoseconds(path, stroll, spelling, short_log, monkeypatch):
+    monkeypatch.setattr("fusion.io.tables._SHORT_LOG", short_log)
     stamps = ns(stroll.t) + np.arange(len(stroll)) % 7
     found = read(write_table(path, HEADER, map(spelling, stamps), stroll.gyro, stroll.accel))
     np.testing.assert_array_equal(ns(found.t, found.origin_ns), stamps)

@@ -40,6 +40,9 @@ def plot_diagnostics(trajectory: Trajectory, path: str | PathLike[str], title: s
         axes[name].set_ylabel(f"{name} bias ({unit})")
         axes[name].sharex(axes["nis"])
         axes[name].tick_params(labelbottom=False)
+    for name in ("gyro", "accel", "nis"):
+        axes[name].locator_params(nbins=6, axis="x")  # ticks take most of the drawing time
+        axes[name].locator_params(nbins=4, axis="y")
         axes[name].grid(alpha=0.3)
     axes["gyro"].legend(ncols=3, loc="upper right", fontsize="small")
     figure.suptitle(title, parse_math=False)
@@ -79,8 +82,6 @@ def _draw_nis(axes: Axes, diagnostics: Diagnostics) -> None:
         lines.append(axes.axvline(diagnostics.heading_found_at, color="0.4", linestyle=":"))
         names.append("heading found")
     axes.set(xlabel="t (s)", ylabel="log₁₀ NIS per component")
-    axes.grid(alpha=0.3)
-    for text in axes.legend(
-        lines, names, ncols=4, loc="upper right", fontsize="small", markerscale=2
-    ).get_texts():
+    legend = axes.legend(lines, names, ncols=4, loc="upper right", fontsize="small", markerscale=2)
+    for text in legend.get_texts():
         text.set_parse_math(False)

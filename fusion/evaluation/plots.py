@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _POINTS = 5000  # a line needs no more
-_STYLES = {
+_LEGEND_COLUMNS = 5
+_STYLES: dict[str, dict[str, Any]] = {
     STRAPDOWN: {"color": "0.7", "linewidth": 1.0},
     NETWORK: {"color": "tab:orange", "linewidth": 3.0, "alpha": 0.6},
     FUSED: {"color": "tab:blue", "linewidth": 1.4},
@@ -40,7 +42,10 @@ def plot(
     """Save a figure of named tracks. With `truth`, each is first aligned as the scorer would."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(6.5, 6), layout="constrained")
+    # Margins are fixed, since an automatic layout draws everything twice.
+    legend_rows = math.ceil((len(trajectories) + 1 + bool(truth)) / _LEGEND_COLUMNS)
+    figure = Figure(figsize=(6.5, 6))
+    figure.subplots_adjust(0.13, 0.11 + 0.037 * legend_rows, 0.97, 0.945)
     trajectories = {name: one.in_one_frame() for name, one in trajectories.items()}
     tracks = {name: thinned(one) for name, one in trajectories.items()}
     for name, one in trajectories.items() if truth else ():
@@ -49,7 +54,7 @@ def plot(
     axes = figure.subplots()
     draw_tracks(axes, tracks, thinned(truth) if truth else None, bool(truth and truth.waypoints))
     axes.set_title(title, parse_math=False)
-    figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(loc="lower center", ncols=_LEGEND_COLUMNS, frameon=False)
     save_figure(figure, path)
 
 
@@ -64,7 +69,7 @@ def draw_tracks(
     framed = [xy for name, xy in tracks.items() if name != STRAPDOWN or len(tracks) == 1]
     axes.set_prop_cycle(color=["tab:red", "tab:purple", "tab:cyan", "tab:brown", "tab:pink", "tab:olive"])
     for name, xy in tracks.items():
-        axes.plot(xy[:, 0], xy[:, 1], label=name, **_STYLES.get(name, {"linewidth": 1.2}))  # type: ignore[arg-type]
+        axes.plot(xy[:, 0], xy[:, 1], label=name, **_STYLES.get(name, {"linewidth": 1.2}))
     axes.plot(*(framed[-1] if truth is None else truth)[0], "o", color="tab:green", label="start")
     everything = np.vstack(framed if truth is None else [*framed, truth])
     centre = (everything.min(axis=0) + everything.max(axis=0)) / 2
@@ -73,9 +78,11 @@ def draw_tracks(
         xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach], xlabel="x (m)", ylabel="y (m)"
     )
     axes.set_aspect("equal")
+    axes.locator_params(nbins=6)
     axes.grid(alpha=0.3)
 
 
 def save_figure(figure: Figure, path: str | PathLike[str], dpi: int = 110) -> None:
     with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=dpi)
+        quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 1}} if scratch.suffix == ".png" else {}
+        figure.savefig(scratch, dpi=dpi, **quick)

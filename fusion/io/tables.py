@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log", ".tum")
 _MOST_DAMAGE = 0.02  # share of the rows; more is a layout that was misunderstood
+_SHORT_LOG = 2**24  # bytes
 _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?[T ]\d\d?:\d\d")
 _ROUNDED = re.compile(r"\d(\.\d{1,5})?E\+\d\d")
 _DAY = 86_400 * 10**9  # ns
@@ -79,18 +80,14 @@ class Table:
         damage, count = Damage(), 0
         clocks = {column: self._clock(column) for column in time_columns}
         parts: dict[int, list[Array]] = {column: [] for column in {*columns, *time_columns}}
-        # Floats would round these stamps. Whole numbers are exact, until a block has an empty cell.
-        exact = [column for column, clock in clocks.items() if clock.origin or clock.unit]
-        as_text = [column for column in exact if not all(map(str.isdigit, self.first_cells(column)))]
+        exact = {column: clock for column, clock in clocks.items() if clock.origin or clock.unit}
+        is_short = self.path.stat().st_size < _SHORT_LOG
         for rows in regular_blocks(self.path, self.layout, damage):
-            block = self._parsed(rows, list(parts), as_text)
-            if any(block[column].dtype.kind != "i" for column in exact if column not in as_text):
-                block = self._parsed(rows, list(parts), exact)
+            block = self._clean_block(rows, list(parts), exact) if is_short else None
+            block = block or self._any_block(rows, list(parts), exact, count, damage)
             for column, found in parts.items():
-                cells = block[column]
-                found.append(self._times(cells, clocks[column]) if column in exact else self._numbers(cells))
-                self._note_unreadable(cells, found[-1], count, damage)
-            count += len(block)
+                found.append(block[column])
+            count += len(found[-1])
             limits.require_at_most(f"rows in {self.path.name}", count, limits.SAMPLES)
         damaged = damage.torn + len(damage.unreadable)
         summary = f"{self.path.name}: {damaged} of {count} rows are damaged; {damage.example}."
@@ -107,6 +104,47 @@ class Table:
     def numbers(self, columns: Sequence[int], notes: list[str]) -> Array:
         values, _ = self.read(columns, [], notes)
         return np.column_stack([values[column] for column in columns])
+
+    def _is_whole(self, column: int) -> bool:
+        return all(map(str.isdigit, self.first_cells(column)))
+
+    def _clean_block(
+        self, rows: bytes, columns: list[int], exact: dict[int, Times]
+    ) -> dict[int, Array] | None:
+        """Plain numbers in every cell, or else None. Importing pandas takes longer than reading a short log.
+
+        `exact` holds the stamps that floats would round.
+        """
+        if self._decimal != "." or any(clock.unit for clock in exact.values()):
+            return None
+        kinds = [(str(one), "S32" if one in exact else "f8") for one in columns]
+        separator = self.layout.separator.strip(" ") or None
+        try:
+            cells = np.loadtxt(io.BytesIO(rows), kinds, None, separator, usecols=columns, ndmin=1)
+            block = {one: cells[str(one)] for one in columns}
+            for one, clock in exact.items():
+                if self._is_whole(one):
+                    block[one] = (block[one].astype(np.int64) - clock.origin).astype(np.float64)
+                elif (offsets := _plain_offsets(block[one], ".", clock.origin)) is not None:
+                    block[one] = offsets
+                else:
+                    return None
+        except (ValueError, OverflowError):
+            return None
+        return block
+
+    def _any_block(
+        self, rows: bytes, columns: list[int], exact: dict[int, Times], first_row: int, damage: Damage
+    ) -> dict[int, Array]:
+        # Whole numbers are exact, until a block has an empty cell.
+        as_text = [column for column in exact if not self._is_whole(column)]
+        cells, block = self._parsed(rows, columns, as_text), {}
+        if any(cells[column].dtype.kind != "i" for column in exact if column not in as_text):
+            cells = self._parsed(rows, columns, list(exact))
+        for one in columns:
+            block[one] = self._times(cells[one], exact[one]) if one in exact else self._numbers(cells[one])
+            self._note_unreadable(cells[one], block[one], first_row, damage)
+        return block
 
     def _parsed(self, rows: bytes, columns: list[int], as_text: list[int]) -> pandas.DataFrame:
         import pandas

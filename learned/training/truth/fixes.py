@@ -49,7 +49,7 @@ def smoothed_poses(recording: Recording, fixes: Position) -> Trajectory:
         raise ValueError(
             f"the fixes are {step:.0f} s apart; expected {_LONGEST_OUTAGE:g} s at most. Log more."
         )
-    filters = [EKF(noise=noise, recover_after=0.0) for noise in _NOISES]
+    filters = [EKF(noise=noise, recover_after=0.0, live=False) for noise in _NOISES]
     best = min(filters, key=lambda ekf: _prediction_surprise(ekf.run(recording, [fixes]), fixes))
     poses = thinned(best.run(recording, [fixes], smooth=True), _POSE_STEP)
 
