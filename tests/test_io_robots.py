@@ -101,6 +101,13 @@ def test_a_compressed_bag_is_read_up_to_its_limits(tmp_path, drive, monkeypatch,
         read(path)
 
 
+def test_a_chunk_whose_size_cannot_be_checked_is_refused(tmp_path, drive):
+    path = write_bag(tmp_path / "mcap", {"/imu": imu_topic(drive)}, compression="STORAGE") / "mcap.mcap"
+    path.write_bytes(path.read_bytes().replace(b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"))
+    with pytest.raises(ValueError, match="neither zstd nor lz4"):
+        read(path)
+
+
 def test_the_parts_of_an_unclosed_bag_are_read_in_order(tmp_path, drive):
     (tmp_path / "all").mkdir()
     for number in range(12):

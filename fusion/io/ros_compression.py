@@ -39,23 +39,24 @@ def plain_files(paths: list[Path], scratch: Path) -> list[Path]:
         if target.suffix == ".mcap":
             with target.open("rb") as file:
                 for packed in _packed_chunks(file):
-                    in_chunks += len(chunk(packed))
+                    if (contents := unpacked(packed)) is packed:
+                        raise ValueError(f"a chunk of {path.name} is neither zstd nor lz4. Try mcap recover.")
+                    in_chunks += len(contents)
                     limits.require_at_most("bytes once unpacked", in_chunks, most, _FIX)
     return plain
 
 
-def chunk(data: bytes, most: int | None = None) -> bytes:
+def unpacked(data: bytes, most: int | None = None) -> bytes:
     """What `data` unpacks to, or itself if it is not compressed."""
     for start, opener in _OPENERS.items():
         if data[: len(start)] == start:
             most = most or limits.CHUNK_BYTES
             with opener(BytesIO(data)) as source:
-                blocks: list[bytes] = []
-                for block in iter(partial(source.read, 2**20), b""):
-                    blocks.append(block)
-                    size = sum(map(len, blocks))
-                    limits.require_at_most("bytes in one unpacked chunk or message", size, most, _FIX)
-            return b"".join(blocks)
+                contents = bytearray()
+                for block in iter(partial(source.read, 2**16), b""):
+                    contents += block
+                    limits.require_at_most("bytes in an unpacked chunk or message", len(contents), most, _FIX)
+            return bytes(contents)
     return data
 
 
@@ -66,7 +67,6 @@ def _packed_chunks(mcap: IO[bytes]) -> Iterator[bytes]:
         kind, length = _MCAP_RECORD.unpack(mcap.read(_MCAP_RECORD.size))
         if (place := mcap.tell() + length) > end:
             return
-        if kind == _MCAP_CHUNK and (
-            name_length := _MCAP_CHUNK_HEAD.unpack(mcap.read(_MCAP_CHUNK_HEAD.size))[0]
-        ):
+        (name_length,) = _MCAP_CHUNK_HEAD.unpack(mcap.read(_MCAP_CHUNK_HEAD.size))
+        if kind == _MCAP_CHUNK and name_length:  # its compression's name, then the data's length
             yield mcap.read(max(place - mcap.seek(name_length + 8, 1), 0))

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from fusion.io import limits, ros_compression
+from fusion.io import limits
 from fusion.io.stamps import Stamps
 
 _MOST_TRANSFORMS = 2000  # messages of /tf, where ROS 1 robots also publish what is fixed
@@ -140,6 +140,8 @@ class Bag:
         return {child: links.pop() for child, links in seen.items() if len(links) == 1}
 
     def _messages(self, names: Collection[str]) -> Iterator[tuple[Any, int, bytes]]:
+        from fusion.io.ros_compression import unpacked
+
         for reader in self._readers:
             if connections := [one for one in reader.connections if one.topic in names]:
                 for connection, received, raw in reader.messages(connections):
@@ -147,7 +149,7 @@ class Bag:
                     yield (
                         connection,
                         received,
-                        ros_compression.chunk(raw, limits.MESSAGE_BYTES) if packed else raw,
+                        unpacked(raw, limits.MESSAGE_BYTES) if packed else raw,
                     )
 
 
@@ -155,16 +157,18 @@ class Bag:
 def opened(paths: list[Path]) -> Iterator[Bag]:
     from rosbags import rosbag1, rosbag2
 
-    ros1 = paths[0].suffix.lower() == ".bag" and paths[0].is_file()
+    from fusion.io.ros_compression import plain_files, unpacked
+
+    ros1 = paths[0].suffix.lower() == ".bag"
     try:
         with ExitStack() as stack:
             if ros1:
                 reader = stack.enter_context(rosbag1.Reader(paths[0]))
                 for place, chunk in reader.chunks.items():
-                    reader.chunks[place] = chunk._replace(decompressor=ros_compression.chunk)
+                    reader.chunks[place] = chunk._replace(decompressor=unpacked)
                 yield Bag([reader], ros1)
             else:
-                files = ros_compression.plain_files(paths, Path(stack.enter_context(TemporaryDirectory())))
+                files = plain_files(paths, Path(stack.enter_context(TemporaryDirectory())))
                 yield Bag([stack.enter_context(rosbag2.Reader(one)) for one in files], ros1)
     except Exception as error:  # each storage and compression library has its own kinds
         if type(error) in (ValueError, PermissionError):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fusion.arrays import Array
-from fusion.io import ros_messages, stamps
+from fusion.io import ros_messages, rosbag, stamps
 from fusion.trajectory import Trajectory
 
 TOPIC = "/fusion/odometry"
@@ -60,8 +60,10 @@ def blank(store: Any, kind: str) -> Any:
 
 
 def _is_ours(path: Path) -> bool:
+    if path.is_dir() and not (path / "metadata.yaml").is_file():
+        return False
     try:
-        with ros_messages.opened([path]) as bag:
+        with ros_messages.opened(rosbag.storage_files(path)) as bag:
             return set(bag.types) == {TOPIC}
     except ValueError:
         return False

@@ -38,8 +38,8 @@ def is_bag(path: Path) -> bool:
     return (path / _METADATA).is_file() or bool(_unlisted_parts(path))
 
 
-def _parts(path: Path) -> list[Path]:
-    """Its storage files, in the order of recording."""
+def storage_files(path: Path) -> list[Path]:
+    """In the order of recording."""
     listing = path / _METADATA if path.is_dir() else path
     if listing.name != _METADATA:
         return [path]
@@ -65,7 +65,7 @@ def _unlisted_parts(folder: Path) -> list[Path]:
 
 
 def read_bag(path: Path, options: ReadOptions) -> Log:
-    with ros_messages.opened(_parts(path)) as bag:
+    with ros_messages.opened(storage_files(path)) as bag:
         log = Log(f"ROS {1 if bag.ros1 else 2} bag", info={"time_unit": "ns"})
         named = _named(bag, options)
         wanted = {role: named.get(role) or _candidates(bag, role) for role in _ROLES}
