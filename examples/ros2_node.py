@@ -38,9 +38,8 @@ class Odometer:
         pose_cov, twist_cov = np.zeros((2, 6, 6))
         pose_cov[:3, :3], pose_cov[3:, 3:] = state.cov("position"), state.cov("attitude")
         twist_cov[:3, :3] = R.T @ state.cov("velocity") @ R
-        twist_cov[3:, 3:] = state.cov("gyro_bias") + np.reshape(imu.angular_velocity_covariance, (3, 3)).clip(
-            0
-        )
+        gyro_variances = np.clip(imu.angular_velocity_covariance[::4], 0, None)  # -1 is ROS for none
+        twist_cov[3:, 3:] = state.cov("gyro_bias") + np.diag(gyro_variances)
         odometry.pose.covariance, odometry.twist.covariance = pose_cov.ravel(), twist_cov.ravel()
         return True
 

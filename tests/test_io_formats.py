@@ -2,6 +2,7 @@
 
 import shutil
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -88,6 +89,7 @@ FORMATS = {
 def test_one_walk_gives_the_same_trajectory_in_every_format(tmp_path, stroll, track, pedestrian, name):
     found = read(FORMATS[name](tmp_path, stroll))
     assert_same_imu(found, stroll, atol=2e-6)
+    found = replace(found, mounting=None)  # which would set the heading of the frame
     np.testing.assert_allclose(fusion.EKF(pedestrian).run(found).position, track, atol=0.005)
     if name.startswith(("euroc", "tum-vi")):
         np.testing.assert_allclose(found.truth.attitude_wxyz, stroll.truth.attitude_wxyz, atol=1e-8)

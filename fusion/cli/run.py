@@ -81,10 +81,8 @@ def _run_many(args: argparse.Namespace, settings: Settings) -> None:
         raise ValueError("--jobs is 0; expected 1 or more, or -1 for every core.")
     # Any compiling is then done once, and here, where it is announced.
     fusion.three_modes(fusion.Recording(np.zeros(1), np.zeros((1, 3)), np.ones((1, 3))), None)
-    outcomes, failures = (
-        run_logs(args.paths, args.out or Path("results"), learned.load, settings, args.jobs),
-        [],
-    )
+    outcomes = run_logs(args.paths, args.out or Path("results"), learned.load, settings, args.jobs)
+    failures = []
     for outcome in tqdm(outcomes, total=len(args.paths), unit="log", leave=False, disable=None):
         failures.append(outcome.error is not None)
         tqdm.write(_brief(outcome), sys.stderr if outcome.error else sys.stdout)

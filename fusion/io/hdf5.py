@@ -27,9 +27,8 @@ def dataset(group: h5py.Group, key: str) -> Array:
     name, found = f"{group.name.rstrip('/')}/{key}", group.get(key) if isinstance(group, h5py.Group) else None
     if not isinstance(found, h5py.Dataset):
         raise ValueError(f"the HDF5 data set {name} is missing.")
-    limits.require_at_most(
-        f"numbers in {name}", found.size or 0, 9 * limits.SAMPLES
-    )  # a small file can claim any size
+    # A small file can claim any size.
+    limits.require_at_most(f"numbers in {name}", found.size or 0, 9 * limits.SAMPLES)
     return np.asarray(found, np.float64)
 
 

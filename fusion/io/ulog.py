@@ -37,13 +37,11 @@ def read_log(path: Path) -> Log:
     from pyulog import ULog
 
     limits.require_at_most(f"bytes in {path.name}", path.stat().st_size, limits.FILE_BYTES)
-    with (
-        _BoundedFile(io.FileIO(path)) as file,
-        contextlib.redirect_stdout(io.StringIO()),
-    ):  # pyulog prints its doubts
+    # pyulog prints its doubts, and raises whatever its parsing trips on.
+    with _BoundedFile(io.FileIO(path)) as file, contextlib.redirect_stdout(io.StringIO()):
         try:
             parsed = ULog(file, _TOPICS)
-        except Exception as error:  # and raises whatever its parsing trips on
+        except Exception as error:
             raise ValueError(f"it is damaged, or not a ULog ({error}).") from None
     topics = {one.name: one.data for one in sorted(parsed.data_list, key=lambda one: -one.multi_id)}
     if "sensor_combined" not in topics:
@@ -79,9 +77,8 @@ def _add_streams(topics: dict[str, Fields], log: Log) -> None:
         fixed = gps["fix_type"] >= _FIX_3D
         log.streams["gnss"] = _stream("gnss", gps, np.hstack([place, _columns(gps, "eph", "epv")]))[fixed]
         velocity = _columns(gps, "vel_e_m_s", "vel_n_m_s", "vel_d_m_s", "s_variance_m_s") * [1, 1, -1, 1]
-        log.streams["gnss_velocity"] = _stream("gnss velocity", gps, velocity)[
-            fixed & (gps["vel_ned_valid"] != 0)
-        ]
+        valid = fixed & (gps["vel_ned_valid"] != 0)
+        log.streams["gnss_velocity"] = _stream("gnss velocity", gps, velocity)[valid]
 
 
 def _stream(name: str, fields: Fields, values: Array, unit: str | None = None) -> Stream:

@@ -20,20 +20,13 @@ def compass_fault(recording: Recording) -> str | None:
         return None
     field = interval_means(t, recording.mag[rows], edges)
     rate = interval_means(t, recording.gyro[rows], edges[:-1] + _STEP / 2)
-    silent = (
-        interval_means(t, 1.0 - np.sign(np.linalg.norm(recording.mag[rows], axis=1, keepdims=True)), edges)[
-            :, 0
-        ]
-        > 1e-6
-    )
+    zeros = 1.0 - recording.mag[rows].any(axis=1, keepdims=True)
+    silent = interval_means(t, zeros, edges)[:, 0] > 1e-6
     turning = (np.linalg.norm(rate, axis=1) > _TURNING) & ~silent[1:] & ~silent[:-1]
     if turning.sum() < 10:
         return None
-    rate, change, middle = (
-        rate[turning],
-        np.diff(field, axis=0)[turning] / _STEP,
-        (field[1:] + field[:-1])[turning] / 2,
-    )
+    rate, change = rate[turning], np.diff(field, axis=0)[turning] / _STEP
+    middle = (field[1:] + field[:-1])[turning] / 2
     if np.linalg.norm(change) < 0.02 * np.linalg.norm(np.cross(rate, middle)):
         return "it does not change as the IMU turns"
     turns = Rotation.create_group("O").as_matrix()  # mirrored axes fit as their negatives do

@@ -36,42 +36,27 @@ class Inspection:
 
     def __str__(self) -> str:
         r, info = self.recording, self.recording.info
-        rows = [("format", r.format), ("topics", info.get("topics")), ("platform", info.get("platform"))]
-        rows += [("IMU", f"{len(r)} samples over {r.duration:.1f} s at {r.rate:.1f} Hz")]
-        rows += [("clock", f"starts at {r.origin_ns / 1e9 + r.t[0]:.3f} s")]
-        for name, unit, values in (
-            ("gyro", "rad/s", r.gyro),
-            ("accel", "m/s2", r.accel),
-            ("magnetometer", "µT", r.mag),
-        ):
-            if values is not None:
-                sizes, logged = np.linalg.norm(values, axis=1), info.get(f"{name}_unit", unit)
-                rows += [
-                    (
-                        name,
-                        f"typically {np.median(sizes):.3g} and at most {sizes.max():.3g} {unit}"
-                        + f", logged in {logged}" * (logged != unit),
-                    )
-                ]
-        rows += [(one.name, f"{len(one)} samples of {type(one).__name__}") for one in r.measurements]
-        if r.mounting:
-            rows += [
-                ("mounting", f"{roll_pitch_yaw(r.mounting.rotation)}, at {r.mounting.offset.round(3)} m")
-            ]
-        if r.truth:
-            rows += [
-                (
-                    "truth",
-                    f"{len(r.truth)} rows, {'with' if r.truth.attitude_wxyz is not None else 'no'} attitude",
-                )
-            ]
+        rows = [
+            ("format", r.format),
+            ("topics", info.get("topics")),
+            ("platform", info.get("platform")),
+            ("IMU", f"{len(r)} samples over {r.duration:.1f} s at {r.rate:.1f} Hz"),
+            ("clock", f"starts at {r.origin_ns / 1e9 + r.t[0]:.3f} s"),
+            ("gyro", _sizes(r.gyro, "rad/s", info.get("gyro_unit"))),
+            ("accel", _sizes(r.accel, "m/s2", info.get("accel_unit"))),
+            ("magnetometer", None if r.mag is None else _sizes(r.mag, "µT")),
+            *((one.name, f"{len(one)} samples of {type(one).__name__}") for one in r.measurements),
+        ]
+        if mounting := r.mounting:
+            rows.append(("mounting", f"{roll_pitch_yaw(mounting.rotation)}, at {mounting.offset.round(3)} m"))
+        if truth := r.truth:
+            attitude = "no attitude" if truth.attitude_wxyz is None else "with attitude"
+            rows.append(("truth", f"{len(truth)} rows, {attitude}"))
         clipping = [f"{name}: {count} samples at ±{end:.3g}" for name, (count, end) in self.clipped.items()]
         rows += [
             ("gaps", _spells(self.gaps)),
             ("clipping", "; ".join(clipping) or "none"),
             ("at rest", _spells(self.rests)),
-        ]
-        rows += [
             (f"{ON_FOOT} prior", self.verdict),
             ("a run", self.plan),
             *(("note", one) for one in self.notes),
@@ -109,10 +94,8 @@ def _suitability(recording: Recording, load_prior: PriorLoader) -> tuple[float |
     except ValueError as error:
         return None, f"does not suit: {error}"
     verdict = "does not suit" if diagnostics.prior_out_of_depth else "suits"
-    return (
-        diagnostics.unfamiliar,
-        f"{verdict}: {diagnostics.unfamiliar:.0%} of the motion is unlike its training",
-    )
+    share = diagnostics.unfamiliar
+    return share, f"{verdict}: {share:.0%} of the motion is unlike its training"
 
 
 def _clipping(values: Array, least_range: float) -> tuple[int, float]:
@@ -127,6 +110,12 @@ def _clipping(values: Array, least_range: float) -> tuple[int, float]:
                 rows, end = rows | at_end, max(end, float(side.max()))
                 break
     return int(rows.sum()), end
+
+
+def _sizes(vectors: Array, unit: str, logged_in: str | None = None) -> str:
+    sizes = np.linalg.norm(vectors, axis=1)
+    converted = f", logged in {logged_in}" if logged_in not in (None, unit) else ""
+    return f"typically {np.median(sizes):.3g} and at most {sizes.max():.3g} {unit}{converted}"
 
 
 def _spells(spells: Array) -> str:
