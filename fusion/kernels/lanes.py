@@ -37,7 +37,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column
 @intrinsic
 def _load(_: Any, array: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=8, typ=_VECTOR)
+        return builder.load(_address(context, builder, array, *arguments), align=8)
 
     return _LANES(array, types.intp, types.intp), emit
 
