@@ -188,6 +188,13 @@ def test_the_main_job_needs_neither_torch_nor_matplotlib_nor_our_sim(walk):
     assert not {"torch", "matplotlib", "pandas", "onnx"} & set(loaded)
 
 
+def test_python_m_fusion_simulates_beside_a_stray_sim():
+    Path("sim.py").write_text("raise SystemExit('a stray sim.py was imported')")
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    python("-m", "fusion", "simulate", "rest.h5", "--motion", "rest", "--duration", "1", env=env)
+    assert len(fusion.read("rest.h5").t) == 201
+
+
 def test_run_needs_no_home_and_says_when_it_compiles(walk):
     walk.between(0, 3).save("walk.h5")
     Path("sim.py").write_text("raise SystemExit('a stray sim.py was imported')")
