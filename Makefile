@@ -1,7 +1,8 @@
 PYTHON ?= python3
+PYTHON310 ?= python3.10
 BIN := .venv/bin
 
-.PHONY: demo test bench lock
+.PHONY: demo test bench check-install lock
 
 demo: .venv/run.installed
 	$(BIN)/python examples/ronin_fused.py $(RECORDING)
@@ -17,6 +18,9 @@ bench: .venv/bench.installed
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/training_speed.py
+
+check-install:
+	$(PYTHON) scripts/check_install.py --python310 $(PYTHON310)
 
 # Each lock holds the one before it: run, dev, bench.
 .venv/%.installed: requirements/%.txt pyproject.toml
