@@ -22,7 +22,7 @@ _HOPELESS = 20.0  # in `cost`, twice a negative log likelihood
 # Copies this many radians apart are one. Dead reckoning's own errors keep them apart for longer.
 _AGREEMENT, _RECKONED_AGREEMENT = 0.2, 0.45
 _NO_LEAD = 0.5
-_CLEAR_LEAD = 2.0  # keeps the output from flickering between copies that are as good as each other
+_CLEAR_LEAD = 0.5  # keeps the output from flickering between copies that are as good as each other
 _YAW = memory.D_ATTITUDE + 2
 _TEST_TURN = np.array([0.6, 0.0, 0.0, 0.8])
 
