@@ -5,6 +5,7 @@ an axis moves the origin. Heading may be 180° off, which no linear update can m
 it, the filter waits for motion, and then splits into copies that face different ways for fixes to weed out.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -99,10 +100,13 @@ def _turn(bank: Bank, angles: Sequence[float], sigma: float) -> None:
     leader, start = bank.copies[0], bank.ledger.start
     cores.catch_up(leader.core)
     content, copies = cores.frozen(leader.core), list[Hypothesis]()
+    # A heading that was once known is still the likeliest, for all its doubt.
+    variance = math.inf if start else anchoring.heading_variance(leader.core)
     for angle in angles:
         core = cores.thaw(cores.twin(leader.core), content) if copies else leader.core
         anchoring.turn(core, angle, sigma)
-        core["searching"], core["cost"], core["awaits_motion"] = len(angles) > 1, 0.0, False
+        core["searching"], core["awaits_motion"] = len(angles) > 1, False
+        core["cost"] = math.remainder(angle, math.tau) ** 2 / variance
         copy = leader._replace(core=core)
         if start:
             # The track from before the first fix turns too, about where that fix was.

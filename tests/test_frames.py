@@ -344,3 +344,12 @@ def test_models_that_share_a_name_keep_their_own_gates_and_states(walk):
         )
     with pytest.raises(TypeError, match="cannot be changed"):
         type("Bent", (fusion.RelativePose,), {"predict": lambda self, state: 0})
+
+
+def test_after_a_gap_the_old_heading_stays_the_likeliest(pedestrian):
+    recording = sim.walk(40, 1, 100)
+    broken = rows_of(recording, (recording.t < 25) | (recording.t > 28))
+    for seed in range(8):
+        fixes = sim.position_fixes(recording, sigma=2.0, seed=seed, outages=[(25, 28), (31, 99)])
+        found = fusion.EKF(pedestrian).run(broken, [fixes])
+        assert (found.attitude[-1] * recording.truth.attitude[-1].inv()).magnitude() < 1.5
