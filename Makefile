@@ -15,7 +15,9 @@ test: .venv/dev.installed
 	$(BIN)/pytest
 
 bench: .venv/bench.installed
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.prior_step
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/training_speed.py
 

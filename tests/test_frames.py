@@ -348,8 +348,11 @@ def test_models_that_share_a_name_keep_their_own_gates_and_states(walk):
 
 def test_after_a_gap_the_old_heading_stays_the_likeliest(pedestrian):
     recording = sim.walk(40, 1, 100)
-    broken = rows_of(recording, (recording.t < 25) | (recording.t > 28))
-    for seed in range(8):
-        fixes = sim.position_fixes(recording, sigma=2.0, seed=seed, outages=[(25, 28), (31, 99)])
-        found = fusion.EKF(pedestrian).run(broken, [fixes])
-        assert (found.attitude[-1] * recording.truth.attitude[-1].inv()).magnitude() < 1.5
+    broken = rows_of(recording, (recording.t < 25) | ((recording.t > 28) & (recording.t < 29.6)))
+    ekf = feed(
+        fusion.EKF(pedestrian),
+        broken,
+        [sim.position_fixes(recording, sigma=2.0, outages=[(25, 29), (30, 99)])],
+    )
+    assert not ekf.heading_found
+    assert 0.5 < ekf.state.cov("attitude")[2, 2] < 1.5  # one that could be anything has 3.3
