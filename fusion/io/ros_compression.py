@@ -1,6 +1,7 @@
 """Limits on what a bag may unpack to. `rosbags` has none, so a few kilobytes could fill a disk or memory."""
 
 import bz2
+import shutil
 import struct
 import sys
 from collections.abc import Iterator
@@ -33,9 +34,11 @@ def plain_files(paths: list[Path], scratch: Path) -> list[Path]:
     for path, target in zip(paths, plain, strict=True):
         if target != path:
             with zstd.open(path) as source, target.open("wb") as file:
-                while block := source.read(2**22):
-                    on_disk += file.write(block)
+                while block := source.read(2**18):  # counting first makes a refusal quick, and writes nothing
+                    on_disk += len(block)
                     limits.require_at_most("bytes once unpacked", on_disk, min(most, limits.FILE_BYTES), _FIX)
+                source.seek(0)
+                shutil.copyfileobj(source, file)
         if target.suffix == ".mcap":
             with target.open("rb") as file:
                 for packed in _packed_chunks(file):

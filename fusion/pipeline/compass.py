@@ -20,7 +20,7 @@ def compass_fault(recording: Recording) -> str | None:
         return None
     field = interval_means(t, recording.mag[rows], edges)
     rate = interval_means(t, recording.gyro[rows], edges[:-1] + _STEP / 2)
-    zeros = 1.0 - recording.mag[rows].any(axis=1, keepdims=True)
+    zeros = np.where(recording.mag[rows].any(axis=1, keepdims=True), 0.0, 1.0)
     silent = interval_means(t, zeros, edges)[:, 0] > 1e-6
     turning = (np.linalg.norm(rate, axis=1) > _TURNING) & ~silent[1:] & ~silent[:-1]
     if turning.sum() < 10:
