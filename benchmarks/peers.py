@@ -40,11 +40,9 @@ def gtsam_preintegration(recording):
     summed = gtsam.PreintegratedCombinedMeasurements(
         gtsam.PreintegrationCombinedParams.MakeSharedU(), gtsam.imuBias.ConstantBias()
     )
-    samples, dt, per_reset = (
-        samples_of(recording, CALLED_SAMPLES),
-        1 / recording.rate,
-        round(recording.rate / 10),
-    )
+    samples = samples_of(recording, CALLED_SAMPLES)
+    dt = 1 / recording.rate
+    per_reset = round(recording.rate / 10)
     blocks = [samples[first : first + per_reset] for first in range(0, len(samples), per_reset)]
 
     def work():

@@ -40,10 +40,8 @@ class World:
 
 def relative_pose(w):
     back = w.attitude[:-1].inv()
-    moved, turned = (
-        w.noisy(back.apply(np.diff(w.position, axis=0)), 0.01),
-        w.wobbled(back * w.attitude[1:], 0.01),
-    )
+    moved = w.noisy(back.apply(np.diff(w.position, axis=0)), 0.01)
+    turned = w.wobbled(back * w.attitude[1:], 0.01)
     return fusion.RelativePose(w.t[:-1], w.t[1:], moved, turned, 0.01, lever_arm=ARM)
 
 

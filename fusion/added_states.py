@@ -27,10 +27,8 @@ def add(core: Core, block: slice, state: AddedState) -> None:
     f, variance = core[0], (state.sigma or 0.0) ** 2
     f["x"][1:][block] = f["resting_value"][block] = state.value
     f["P"][block, block] = variance * np.eye(state.size)
-    f["decay_rate"][block], f["noise_power"][block] = (
-        1 / state.time,
-        state.walk**2 + 2 * variance / state.time,
-    )
+    f["decay_rate"][block] = 1 / state.time
+    f["noise_power"][block] = state.walk**2 + 2 * variance / state.time
     f["nature"][block.start], f["takes_jumps"][block] = NATURES.index(state.nature), state.takes_jumps
     f["needs_fixes"][block] = state.needs_fixes
 

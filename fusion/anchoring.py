@@ -10,6 +10,7 @@ from fusion import cores
 from fusion.arrays import Array, from_wxyz, to_wxyz
 from fusion.cores import Core
 from fusion.kernels import memory
+from fusion.kernels.memory import D_YAW
 from fusion.measurements.base import Measurement
 from fusion.startup import UP
 from fusion.state import BLOCKS, State
@@ -23,7 +24,6 @@ _HOPELESS = 20.0  # in `cost`, twice a negative log likelihood
 _AGREEMENT, _RECKONED_AGREEMENT = 0.2, 0.45
 _NO_LEAD = 0.5
 _CLEAR_LEAD = 0.5  # keeps the output from flickering between copies that are as good as each other
-_YAW = memory.D_ATTITUDE + 2
 _TEST_TURN = np.array([0.6, 0.0, 0.0, 0.8])
 
 
@@ -51,12 +51,10 @@ def sees_heading(sample: Measurement, state: State, residual: Array) -> bool:
 
 def _yaw_direction(core: Core) -> Array:
     """How each state moves with a small turn of the whole world."""
-    x, natures, direction = (
-        core["x"][0, 1:],
-        core["nature"][0, : core["states"][0]],
-        np.zeros(core["size"][0]),
-    )
-    direction[_YAW] = 1.0
+    x = core["x"][0, 1:]
+    natures = core["nature"][0, : core["states"][0]]
+    direction = np.zeros(core["size"][0])
+    direction[D_YAW] = 1.0
     for first in np.flatnonzero(natures).tolist():
         if natures[first] == memory.WORLD_ATTITUDE:
             direction[first + 2] = 1.0
@@ -76,7 +74,7 @@ def depends_on_frame(core: Core, jacobian: Array) -> bool:
 
 
 def heading_variance(core: Core) -> float:
-    return float(core["P"][0, _YAW, _YAW])
+    return float(core["P"][0, D_YAW, D_YAW])
 
 
 def open_heading(core: Core) -> None:
@@ -93,10 +91,10 @@ def turn(core: Core, angle: float, sigma: float) -> None:
     """
     f, rotation = core[0], Rotation.from_rotvec(angle * UP)
     R, size = rotation.as_matrix(), f["size"]
-    x, follows = f["x"][1:], f["P"][_YAW, :size] / f["P"][_YAW, _YAW]
+    x, follows = f["x"][1:], f["P"][D_YAW, :size] / f["P"][D_YAW, D_YAW]
     f["x"][:4] = to_wxyz("attitude", rotation * from_wxyz(f["x"][:4]))
     J, direction = np.eye(size), np.zeros(size)
-    J[:3, :3], direction[_YAW] = R, 1.0
+    J[:3, :3], direction[D_YAW] = R, 1.0
     for first in np.flatnonzero(f["nature"][: f["states"]]):
         rows = slice(first, first + 3)
         J[rows, rows] = R
@@ -117,7 +115,7 @@ def turn(core: Core, angle: float, sigma: float) -> None:
 
 def _replace_heading_error(core: Core, J: Array, direction: Array, sigma: float) -> None:
     """After the map `J`, take the old heading error out of every state, and put a fresh one in."""
-    P, J = core["P"][0, : len(J), : len(J)], J - np.outer(direction, J[_YAW])
+    P, J = core["P"][0, : len(J), : len(J)], J - np.outer(direction, J[D_YAW])
     P[:] = J @ P @ J.T + sigma**2 * np.outer(direction, direction)
 
 

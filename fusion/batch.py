@@ -53,12 +53,10 @@ def filter_log(
     ticks = min(n, int((t[-1] - t[0]) * memory.TICKS_PER_SECOND) + 2) if t[-1] >= t[0] else 0
     log, prior_reports = np.empty((ticks, memory.LOG_SIZE)), np.empty((len(table), memory.REPORT_SIZE))
     playback.logs = log, prior_reports, playback.reports
-    attitude, velocity, position, cov = (
-        np.empty((n, 4)),
-        np.empty((n, 3)),
-        np.empty((n, 3)),
-        np.empty((n, 3, 3)),
-    )
+    attitude = np.empty((n, 4))
+    velocity = np.empty((n, 3))
+    position = np.empty((n, 3))
+    cov = np.empty((n, 3, 3))
     odometry_pose = np.empty((n * odometry, 4)), np.empty((n * odometry, 3))
     playback.outputs = attitude, velocity, position, cov, *odometry_pose
     start_at(bank.core, bank.setup.initial, t[0], recording.accel[0])

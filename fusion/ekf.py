@@ -89,10 +89,8 @@ class EKF:
         errors = prior_errors or _own(prior, "errors", PriorErrors) or PriorErrors()
         require_type("prior_errors", errors, PriorErrors)
         require_type("mounting", mounting := mounting or UNMOUNTED, Mounting)
-        gravity, place = (
-            float(checked("gravity", gravity)),
-            None if origin is None else checked_origin(origin),
-        )
+        gravity = float(checked("gravity", gravity))
+        place = None if origin is None else checked_origin(origin)
 
         has_prior = prior is not None
         core = new_core(initial, noise, errors if has_prior else None, mounting, gate)
@@ -127,21 +125,15 @@ class EKF:
         try:
             wx, wy, wz = g.tolist() if type(g) is np.ndarray else g
             fx, fy, fz = a.tolist() if type(a) is np.ndarray else a
-            t, wx, wy, wz, fx, fy, fz = (
-                float(t),
-                float(wx),
-                float(wy),
-                float(wz),
-                float(fx),
-                float(fy),
-                float(fz),
-            )
+            t, core = float(t), self._core
+            if core is not None:
+                status = self._take_sample(core, t, wx, wy, wz, fx, fy, fz)  # which refuses all but numbers
+            else:
+                readings = [float(reading) for reading in (wx, wy, wz, fx, fy, fz)]
         except (TypeError, ValueError):
             raise self._refusal(t, gyro, accel) from None
-        if (core := self._core) is None:
-            status = self._take_slowly(t, wx, wy, wz, fx, fy, fz)
-        else:
-            status = self._take_sample(core, t, wx, wy, wz, fx, fy, fz)
+        if core is None:
+            status = self._take_slowly(t, *readings)
         if status:
             if status == advance.REFUSED:
                 raise self._refusal(t, gyro, accel)
@@ -155,10 +147,8 @@ class EKF:
     def update(self, measurement: Measurement) -> UpdateResult:
         """Fuse a measurement at its own time, up to 3 s back. For a series, the last sample's result."""
         if isinstance(measurement, Measurement) and (core := self._core) is not None:
-            table, slot = (
-                measurement.packed_rows.copy(),
-                self._bank.slots.get((measurement.name, measurement.kernel_model)),
-            )
+            table = measurement.packed_rows.copy()
+            slot = self._bank.slots.get((measurement.name, measurement.kernel_model))
             if slot is not None and measurement.kernel_model != memory.RELATIVE_POSE:
                 outcome, nis, t = self._take_measurement(core, slot, table, NO_ROWS, NO_NUMBERS, False)
                 if outcome != memory.NEEDS_CARE:

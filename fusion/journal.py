@@ -80,13 +80,11 @@ class Journal:
             yield
         except BaseException:
             bank.restore(now)
-            bank.origin, bank.refused, bank.slots, self.entries, self.ahead = (
-                origin,
-                refused,
-                slots,
-                entries,
-                ahead,
-            )
+            bank.origin = origin
+            bank.refused = refused
+            bank.slots = slots
+            self.entries = entries
+            self.ahead = ahead
             for checkpoint, snapshot in zip(self.checkpoints, snapshots, strict=True):
                 checkpoint.snapshot = snapshot
             raise

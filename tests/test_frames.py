@@ -321,10 +321,8 @@ def test_keyframes_further_apart_than_the_history_are_taken_live(walk):
 def test_planar_ranges_find_a_floor_at_any_height():
     recording = sim.record(sim.Circle(5, 1), 40, 50, "phone")
     truth = recording.truth[::5]
-    path, beacons = (
-        truth.position + np.array([0, 0, 12]),
-        np.resize([[-20.0, -20, 15], [20, -20, 15], [0, 25, 15]], (len(truth), 3)),
-    )
+    path = truth.position + np.array([0, 0, 12])
+    beacons = np.resize([[-20.0, -20, 15], [20, -20, 15], [0, 25, 15]], (len(truth), 3))
     ranges = fusion.Range(truth.t, np.linalg.norm(path - beacons, axis=1), 0.05, beacon=beacons)
     found = fusion.EKF(planar=True).run(recording, [ranges])
     assert fusion.evaluate(found, fusion.Trajectory(truth.t, path)).ate < 0.4
@@ -332,9 +330,9 @@ def test_planar_ranges_find_a_floor_at_any_height():
 
 def test_models_that_share_a_name_keep_their_own_gates_and_states(walk):
     t = np.arange(2, 8, 0.1)
-    ekf = feed(fusion.EKF(initial=fusion.State()), sim.record(sim.Rest(), 9), [
-        fusion.Velocity(t, np.zeros((60, 3)), 0.1, name="gnss"), fusion.Position(t, np.full((60, 3), 40.0), 0.1, name="gnss"),
-    ])  # fmt: skip
+    still = fusion.Velocity(t, np.zeros((60, 3)), 0.1, name="gnss")
+    jumped = fusion.Position(t, np.full((60, 3), 40.0), 0.1, name="gnss")
+    ekf = feed(fusion.EKF(initial=fusion.State()), sim.record(sim.Rest(), 9), [still, jumped])
     assert ekf.diagnostics.sensors["gnss"].counts["recovered"] == 1
     assert ekf.diagnostics.sensors["gnss (2)"].counts == {"accepted": 60}
     changed = fusion.Magnetometer(4.0, [0, 20, -40], declination=0)

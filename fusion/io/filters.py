@@ -149,10 +149,8 @@ class SavedFilter:
         samples = cores.thaw(bank.core, now.contents[0])["samples"].item()
         bank.core["history"][0, cores.history_rows(samples - len(self._samples), samples)] = self._samples
         bank.restore(now)
-        bank.origin, bank.slots = (
-            _tuples(saved["origin"]),
-            {(name, kind): n for name, kind, n in saved["slots"]},
-        )
+        bank.origin = _tuples(saved["origin"])
+        bank.slots = {(name, kind): n for name, kind, n in saved["slots"]}
         if not all(memory.FIRST_SENSOR <= slot < memory.MOST_SENSORS for slot in bank.slots.values()):
             raise ValueError(f"{self._path} is damaged: its sensors' numbers are out of range.")
         bank.refused = Counter({(slot, outcome): count for slot, outcome, count in saved["refused"]})

@@ -2,6 +2,7 @@
 
 import math
 
+from fusion.kernels.adaptation import adapt_distortion, gate_of
 from fusion.kernels.covariance import propagate
 from fusion.kernels.history import reach, rewind
 from fusion.kernels.jit import expanded, helper, inline
@@ -12,8 +13,8 @@ from fusion.kernels.memory import (
     ACCEPTED,
     BASE_SIZE,
     BODY_VELOCITY,
-    D_ATTITUDE,
     D_VELOCITY,
+    D_YAW,
     HEIGHT,
     IN_PYTHON,
     KIND,
@@ -36,7 +37,6 @@ from fusion.kernels.memory import (
     Sensor,
 )
 from fusion.kernels.models import evaluate, is_mark, to_residual
-from fusion.kernels.restraint import adapt_distortion, gate_of
 from fusion.kernels.rotations import Buffer
 
 _DUE = -2
@@ -47,13 +47,13 @@ _SLOWEST = 0.1  # m/s
 @helper
 def heading_shows(f: Core) -> bool:
     """Whether enough of the velocity rests on the heading for fixes to judge it."""
-    P, yaw = f.P, D_ATTITUDE + 2
+    P = f.P
     part = doubt = 0.0
     if f.t == f.pinned_at:  # nothing has happened since the origin was set
         return False
     for i in range(D_VELOCITY, D_VELOCITY + 2):
-        part += (P[i, yaw] / P[yaw, yaw]) ** 2
-        doubt += P[i, i] - P[i, yaw] ** 2 / P[yaw, yaw]
+        part += (P[i, D_YAW] / P[D_YAW, D_YAW]) ** 2
+        doubt += P[i, i] - P[i, D_YAW] ** 2 / P[D_YAW, D_YAW]
     if f.dead_reckons:
         return bool(part > _SLOWEST**2)
     return bool(not f.quiet and part > (0.2 * _SLOWEST) ** 2 + 0.02 * doubt)
@@ -61,7 +61,7 @@ def heading_shows(f: Core) -> bool:
 
 @inline
 def is_vague(f: Core) -> bool:
-    return bool(f.P[D_ATTITUDE + 2, D_ATTITUDE + 2] > VAGUE_HEADING**2)
+    return bool(f.P[D_YAW, D_YAW] > VAGUE_HEADING**2)
 
 
 @helper

@@ -9,10 +9,10 @@ from fusion.kernels.history import reach, rewind
 from fusion.kernels.jit import helper, inline, kernel
 from fusion.kernels.mean_velocity import fuse_prior
 from fusion.kernels.memory import (
-    D_ATTITUDE,
     D_DIRECTION,
     D_GYRO_BIAS,
     D_SCALE,
+    D_YAW,
     DELIVERED,
     LOG_DIRECTION,
     LOG_FOUND,
@@ -104,7 +104,7 @@ def _log_tick(f: Core, log: Buffer) -> None:
     log[TIME], log[LOG_SCALE], log[LOG_DIRECTION] = f.t, f.x[D_SCALE + 1], f.x[D_DIRECTION + 1]
     for i in range(6):
         log[LOG_GYRO_BIAS + i] = f.x[D_GYRO_BIAS + 1 + i]
-    sure = f.P[D_ATTITUDE + 2, D_ATTITUDE + 2] < SURE_HEADING**2
+    sure = f.P[D_YAW, D_YAW] < SURE_HEADING**2
     log[LOG_FOUND], log[LOG_QUIET] = f.heading_known and not f.searching and sure, f.quiet
 
 

@@ -23,12 +23,10 @@ COLUMNS = _COV + 9
 @helper
 def _is_sound(row: Buffer) -> bool:
     """Finite, with a covariance that is symmetric and positive definite."""
-    v, x, y, z = (
-        vector_at(row, VALUE),
-        vector_at(row, _COV),
-        vector_at(row, _COV + 3),
-        vector_at(row, _COV + 6),
-    )
+    v = vector_at(row, VALUE)
+    x = vector_at(row, _COV)
+    y = vector_at(row, _COV + 3)
+    z = vector_at(row, _COV + 6)
     minors, skew = cross(x, y), max(abs(x[1] - y[0]), abs(x[2] - z[0]), abs(y[2] - z[1]))
     definite = x[0] > 0.0 and minors[2] > 0.0 and 0.0 < dot(minors, z) < math.inf
     return bool(definite and skew <= 1e-5 * max(x[0], y[1], z[2]) and math.isfinite(dot(v, v)))

@@ -2,6 +2,7 @@
 
 import math
 
+from fusion.kernels.adaptation import adapt_noise, widen
 from fusion.kernels.jit import helper
 from fusion.kernels.lanes import add_row, clear_row, put_row
 from fusion.kernels.memory import (
@@ -22,7 +23,7 @@ from fusion.kernels.memory import (
     Sensor,
 )
 from fusion.kernels.odometry import keep_odometry, odometry_pose
-from fusion.kernels.restraint import adapt_noise, restrain_gain, widen
+from fusion.kernels.restraint import restrain_gain
 from fusion.kernels.rotations import Buffer, compose, cross, exp, log, put_vector, quaternion_at, vector_at
 
 OUTLIERS_BEFORE_RECOVERY = 3

@@ -10,6 +10,7 @@ Sensor = Any  # likewise, of dtype SENSOR
 # Offsets in the error state. A state vector holds a quaternion, so there every later block lies one
 # place further on. A filter that needs no more stops at BASE_SIZE.
 D_ATTITUDE, D_VELOCITY, D_POSITION, D_GYRO_BIAS, D_ACCEL_BIAS = 0, 3, 6, 9, 12
+D_YAW = D_ATTITUDE + 2
 D_WANDER, D_SCALE, D_DIRECTION = 15, 18, 19  # a velocity prior's slow errors
 D_RECENT = 20  # the part of the position error that arose lately; it has a covariance but no value
 D_ADDED = 23  # the states that sensors bring
@@ -64,15 +65,13 @@ NEEDS_CARE = -1
 OUTCOME, NIS, INNOVATION, REPORT_SIZE = 1, 2, 3, 3 + LARGEST_MODEL
 
 # The row that each tick adds to a run's log, after its time.
-LOG_GYRO_BIAS, LOG_ACCEL_BIAS, LOG_SCALE, LOG_DIRECTION, LOG_FOUND, LOG_QUIET, LOG_SIZE = (
-    1,
-    4,
-    7,
-    8,
-    9,
-    10,
-    11,
-)
+LOG_GYRO_BIAS = 1
+LOG_ACCEL_BIAS = 4
+LOG_SCALE = 7
+LOG_DIRECTION = 8
+LOG_FOUND = 9
+LOG_QUIET = 10
+LOG_SIZE = 11
 
 REPEATED_STAMPS, TINY_STEPS, GAPS, LONG_GAPS = range(4)
 PRIOR, REST, REST_RATE, FLOOR, FIRST_SENSOR, MOST_SENSORS = 0, 1, 2, 3, 4, 68  # slots in `sensors`

@@ -101,10 +101,8 @@ def evaluate(
     """
     (q, v, p), kind = navigation, row[KIND]
     to_imu = inverse(quaternion_at(mounting, 0))
-    body, lever = (
-        compose(q, to_imu),
-        rotate(to_imu, subtract(vector_at(row, LEVER_ARM), vector_at(mounting, 4))),
-    )
+    body = compose(q, to_imu)
+    lever = rotate(to_imu, subtract(vector_at(row, LEVER_ARM), vector_at(mounting, 4)))
     if kind == ZERO_RATE:
         put_vector(z, 0, rate)
         _put_block(H, 0, D_GYRO_BIAS, -1.0)

@@ -43,10 +43,8 @@ def fill_between(
         navigation = (navigation[0] if levelling[k] else q, v, p)
         old, crossed_gap = unbiased(x, vector_row(gyro, last), vector_row(accel, last)), False
         for row in range(last, first - 1, -1):
-            new, dt = (
-                unbiased(x, vector_row(gyro, row), vector_row(accel, row)),
-                t[row] - t[min(row + 1, last)],
-            )
+            new = unbiased(x, vector_row(gyro, row), vector_row(accel, row))
+            dt = t[row] - t[min(row + 1, last)]
             if dt < -LONG_GAP:
                 navigation, crossed_gap = coast(navigation, old, new, max(dt, -LONGEST_COAST)), True
             else:

@@ -83,7 +83,11 @@ class Measurement(ABC):
             return False
         try:
             values = (
-                value.tolist() if type(value) is np.ndarray else [value] if type(value) is float else value
+                value.tolist()
+                if type(value) is np.ndarray
+                else [value]
+                if isinstance(value, float)
+                else value
             )
             size, variance = len(values), sigma * sigma
             if not (size and math.isfinite(t + variance + sum(values))):

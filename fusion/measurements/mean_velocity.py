@@ -37,10 +37,8 @@ class MeanVelocity(Measurement):
         super().__init__(end, velocity, sigma, cov=cov, name=name)
         if self.dimension != 3:
             raise ValueError(f"velocity has {self.dimension} components; expected 3, in sensor axes.")
-        self.packed_rows[:, memory.START], self.packed_rows[:, memory.DELIVERED] = (
-            checked_starts(start, self.t),
-            self.t,
-        )
+        self.packed_rows[:, memory.START] = checked_starts(start, self.t)
+        self.packed_rows[:, memory.DELIVERED] = self.t
         if unfamiliar is not None:
             self.packed_rows[:, memory.UNFAMILIAR] = checked(
                 "unfamiliar", np.array(unfamiliar, ndmin=1), len(self)
