@@ -104,7 +104,9 @@ def stretches_of(recordings: Sequence[Recording]) -> list[Recording]:
 
 
 def _outcome(settings: Settings, recording: Recording, intervals: MeanVelocity | None) -> _Outcome:
-    estimate = EKF(Replay(intervals), noise=settings.noise, prior_errors=settings.errors).run(recording)
+    estimate = EKF(Replay(intervals), noise=settings.noise, prior_errors=settings.errors, live=False).run(
+        recording
+    )
     truth = overlapping_truth(estimate, recording.truth)
     estimate = align(thinned(estimate, 0.05), truth)
     assert estimate.position_cov is not None
