@@ -29,8 +29,9 @@ def restrain_gain(f: Core, gain: Buffer, m: int, dead_reckoning: bool) -> None:
         # And before there is motion, only noise could tell it.
         if f.awaits_motion or (dead_reckoning and P[D_YAW, D_YAW] > _LOST_HEADING**2):
             turn = row[D_YAW] / P[D_YAW, D_YAW]
-            for i in range(f.states):
-                if i == D_ATTITUDE or f.nature[i] != PLAIN:
+            for i in range(f.size):
+                original = i % (f.size // 2) if f.smoothing else i
+                if original == D_ATTITUDE or f.nature[original] != PLAIN:
                     for j in range(i, i + 3):
                         row[j] -= turn * P[D_YAW, j]
         # At a steady speed, the accelerometer's noise would pass for news of a wheel's size, and shrink it.
