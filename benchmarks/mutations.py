@@ -24,7 +24,7 @@ MUTATIONS = {
     "gyro bias block transposed": ("covariance", "-span[SPAN_TURN + j, i]", "-span[SPAN_TURN + i, j]"),
     "noise density taken per step": ("covariance", "duration * f.noise_power[i] *", "f.noise_power[i] *"),
     "K·R·Kᵀ dropped": ("kalman", "add_row(work, m + k, -R[k * m + j], work, j, size)", "pass"),
-    "invariant shear dropped": ("kalman", "elif shears and", "elif False and"),
+    "invariant shear dropped": ("kalman", "elif f.nature[i] != PLAIN and", "elif False and"),
     "attitude term of the prior dropped": ("mean_velocity", "cross(reported, turned)", "ZERO"),
     "lever arm's swing, sign": ("models", "cross(rate, lever)", "cross(lever, rate)"),
     "a lost heading corrected": ("restraint", "> _LOST_HEADING**2", "> math.inf"),

@@ -354,3 +354,12 @@ def test_after_a_gap_the_old_heading_stays_the_likeliest(pedestrian):
     )
     assert not ekf.heading_found
     assert 0.5 < ekf.state.cov("attitude")[2, 2] < 1.5  # one that could be anything has 3.3
+
+
+def test_a_car_with_wheels_and_fixes_always_finds_its_heading():
+    for seed in range(12):
+        recording = sim.drive(20, seed, 50)
+        speeds, fixes = sim.wheel_odometry(recording), sim.position_fixes(recording, sigma=1.0, seed=seed)
+        found = fusion.EKF().run(recording, [fixes, fusion.WheelSpeed(*speeds), fusion.NoSideSlip(speeds.t)])
+        assert found.outcomes["Position"]["accepted"] >= 20
+        assert (found.attitude[-1] * recording.truth.attitude[-1].inv()).magnitude() < 0.05

@@ -10,6 +10,7 @@ from fusion.kernels.memory import (
     BASE_SIZE,
     D_ATTITUDE,
     D_RECENT,
+    D_YAW,
     INNOVATION,
     LARGEST_MODEL,
     NIS,
@@ -19,12 +20,25 @@ from fusion.kernels.memory import (
     RECOVERED,
     TIME,
     WORLD_ATTITUDE,
+    WORLD_VECTOR,
     Core,
     Sensor,
 )
 from fusion.kernels.odometry import keep_odometry, odometry_pose
 from fusion.kernels.restraint import restrain_gain
-from fusion.kernels.rotations import Buffer, compose, cross, exp, log, put_vector, quaternion_at, vector_at
+from fusion.kernels.rotations import (
+    Buffer,
+    add,
+    compose,
+    cross,
+    exp,
+    log,
+    put_vector,
+    quaternion_at,
+    rotate,
+    subtract,
+    vector_at,
+)
 
 OUTLIERS_BEFORE_RECOVERY = 3
 _NEAR_MISS = 3.0  # times the gate's threshold
@@ -93,12 +107,13 @@ def _shrink(f: Core, H: Buffer, R: Buffer, m: int, work: Buffer) -> None:
 
 
 @helper
-def _inject(f: Core, error: Buffer, shears: bool) -> None:
+def _inject(f: Core, error: Buffer, by_fix: bool) -> None:
     """Move the state by `error`, and the covariance with it.
 
     A turn of the whole world moves each world vector u by θ × u. Shearing the covariance as u moves
     keeps that direction unobservable; it makes this the right-invariant filter, in plain coordinates.
     A fix's correction does not turn with the world, and shearing by it would pass its noise off as motion.
+    But where wheels or a prior tie the velocity to the heading, that tie must stay exact.
     """
     x, P, size = f.x, f.P, f.size
     attitude, position = odometry_pose(f)
@@ -107,8 +122,13 @@ def _inject(f: Core, error: Buffer, shears: bool) -> None:
         if f.nature[i] == WORLD_ATTITUDE:
             put_vector(x, i + 1, log(compose(exp(vector_at(error, i)), exp(vector_at(x, i + 1)))))
             put_vector(error, i, (0.0, 0.0, 0.0))
-        elif shears and f.nature[i] != PLAIN:
+        elif f.nature[i] != PLAIN and (not by_fix or (f.dead_reckons and f.nature[i] == WORLD_VECTOR)):
             moved = vector_at(error, i)
+            if f.nature[i] == WORLD_VECTOR and i != D_RECENT:
+                # A fix may turn the heading by tens of degrees. Along the tangent, the speed would grow.
+                u, turn = vector_at(x, i + 1), (0.0, 0.0, error[D_YAW])
+                moved = subtract(rotate(exp(turn), subtract(add(u, moved), cross(turn, u))), u)
+                put_vector(error, i, moved)
             for k in range(3):
                 add_row(P, i + k, moved[(k + 2) % 3], P, (k + 1) % 3, size)
                 add_row(P, i + k, -moved[(k + 1) % 3], P, (k + 2) % 3, size)
@@ -179,5 +199,5 @@ def correct(
     restrain_gain(f, work, m, blind and f.dead_reckons)
     _weigh(f, residual, m, work)
     _shrink(f, H, R, m, work)
-    _inject(f, work[3 * m], not sensor.sees_heading)
+    _inject(f, work[3 * m], sensor.sees_heading)
     return outcome
