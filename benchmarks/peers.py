@@ -85,4 +85,4 @@ def moving_the_bytes(recording, widths):
         recording.t.sum(), recording.gyro.sum(), recording.accel.sum()
         return [np.full((len(recording), width), 1.0) for width in widths]
 
-    return best(work, 1 if len(recording) > 1e6 else 5) / len(recording)
+    return best(work) / len(recording)

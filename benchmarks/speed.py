@@ -36,7 +36,7 @@ def walk(duration, rate):
 
 def feed(ekf, samples, laps=1):
     for lap in range(laps):
-        shift = lap * LAP
+        shift = float(lap * LAP)
         for t, gyro, accel in samples:
             ekf.predict(t + shift, gyro, accel)
     return ekf
@@ -48,10 +48,8 @@ def timings(prior, duration, rate):
     n, plain, fused = len(recording), fusion.EKF(), fusion.EKF(prior)
     ours = best(partial(fusion.strapdown, recording, fusion.State()), repeat or 1) / n
     yield "`strapdown`, a sample; python-ins", ours, peers.python_ins(recording)
-    yield "the same; only moving its bytes", ours, peers.moving_the_bytes(recording, (4, 3, 3))
     ours = best(partial(plain.run, recording), repeat or 1) / n
     yield "`run` with no prior, a sample; GTSAM's preintegration", ours, peers.gtsam_preintegration(recording)
-    yield "the same; only moving its bytes ", ours, peers.moving_the_bytes(recording, (4, 3, 3, 9))
     yield (
         "`run` fused, a second; the ResNet, batched",
         best(partial(fused.run, recording), repeat) / duration,
@@ -81,6 +79,12 @@ def grid(prior):
         for work in works
         for length in LENGTHS
     ]
+
+
+def floors():
+    recording = walk(LAP, 200)
+    for name, widths in (("`strapdown`", (4, 3, 3)), ("`run`", (4, 3, 3, 9))):
+        yield name, 1e9 * peers.moving_the_bytes(recording, widths)
 
 
 def updates(prior):
@@ -146,6 +150,7 @@ def main():
     show(updates(prior), ["States", "`update`; filterpy", "With making the `Position`"])
     show(latencies(prior), ["Fused calls, µs", "Median", "99%", "99.9%", "Longest"], ".0f")
     show([with_other_sensors()], ["An hour with wheels and fixes, s", "Smoothed, s"])
+    show(floors(), ["Only moving the bytes of", "ns a sample"])
     show(grid(prior), "keys")
 
 

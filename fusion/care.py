@@ -46,10 +46,10 @@ def _fuse_with_care(bank: Bank, sample: Measurement, slot: int) -> bool:
         return False
     _make_room(bank, sample)
     t, ties_frame = float(sample.t[0]), framing.ties_frame(sample)
+    on_trial, since, moves = bank.ledger.probation or (-1, t, 0)
     if ties_frame and not bank.out_of_reach(t) and not framing.adopt(bank, sample):
         return False
-    on_trial, since, moves = bank.ledger.probation or (-1, t, 0)
-    before = bank.snapshot() if on_trial == slot and t > since else None
+    before = bank.snapshot() if on_trial == slot else None
     outcomes = _update(bank, sample, slot)
     if before and t < since + _PROBATION and moves < _MOST_MOVES and min(outcomes) == memory.OUTLIER:
         # Either fix may be the wild one. Follow the newer, until two agree.

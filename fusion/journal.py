@@ -20,7 +20,8 @@ from fusion.measurements.base import Measurement
 from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.playback import Playback
 
-_SPACING = 0.25  # s between checkpoints
+_SPACING, _WIDEST_SPACING = 0.25, 1.0  # s between checkpoints
+_FEWEST_SAMPLES = 50  # between them, or a slow IMU would spend its time on them
 
 # Its time, whether it is a mark (those go last), the model, and the sample's row.
 Entry = tuple[float, bool, Measurement, Array]
@@ -63,7 +64,8 @@ class Journal:
             self.checkpoints.append(
                 Checkpoint(core["samples"].item(), t, core["previous_t"].item(), snapshot)
             )
-            self.next_checkpoint = t + _SPACING
+            spacing = _FEWEST_SAMPLES * core["typical_step"].item()
+            self.next_checkpoint = t + min(max(spacing, _SPACING), _WIDEST_SPACING)
             self._forget(t)
         if t >= self.ahead:
             since, self.ahead = self.ahead, math.inf

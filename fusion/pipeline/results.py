@@ -96,7 +96,7 @@ def _report(path: Path, recording: Recording, fused: Fused, settings: Settings) 
     chosen = {
         "path": path,
         "prior": plan.prior or "none",
-        "noise": asdict(plan.noise) if plan.noise else "the prior's own, or phone",
+        "noise": asdict(plan.noise) if plan.noise else "the default",
         "mounting": mounting,
         "reading": vars(settings.reading),
     }
