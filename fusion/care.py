@@ -21,9 +21,8 @@ def fuse(bank: Bank, sample: Measurement) -> Array:
     """Fuse a measurement of one sample, and return its report."""
     slot, pose = bank.slot(sample), bank.odometry_pose()
     if calls.can_take(bank.core, slot, sample.packed_rows):
-        take = cores.live_kernels().take_measurement
         for copy in bank.copies:
-            take(copy.core, slot, sample.packed_rows, cores.NO_ROWS, cores.NO_NUMBERS, True)
+            calls.take_measurement(copy.core, slot, sample.packed_rows, cores.NO_ROWS, cores.NO_NUMBERS, True)
     elif not _fuse_with_care(bank, sample, slot):
         _put_off(bank, sample, slot)
     sensor = bank.core["sensors"][0, slot]

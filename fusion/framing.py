@@ -125,7 +125,7 @@ def move_origin(bank: Bank, sample: Measurement, axes: np.ndarray, located: Arra
     if not axes.any():
         return
     copies, columns = [], _POSITION[axes]
-    for copy in reversed(bank.copies):
+    for copy in bank.copies:
         cores.catch_up(copy.core)
         shift, copy.core["pinned_at"] = np.zeros(3), copy.core["t"]
         if located is None:
@@ -136,7 +136,7 @@ def move_origin(bank: Bank, sample: Measurement, axes: np.ndarray, located: Arra
             added_states.start_afresh(copy.core, columns, shift[axes], _TRILATERATED_SIGMA**2)
         copy.core["floor"] += shift[2]
         copies.append(_moved(bank, copy, FrameMove(float(copy.core["t"][0]), 0.0, shift)))
-    bank.copies = copies[::-1]
+    bank.copies = copies
     if bank.ledger.start and axes[:2].any():
         east, north = bank.core["x"][0, _POSITION[:2] + 1].tolist()
         bank.ledger = bank.ledger._replace(start=(float(bank.core["t"][0]), east, north))
