@@ -1,6 +1,20 @@
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def programs_of_the_manual():
+    """Each page's code and each example, by the name of its file."""
+    blocks = {
+        page.name: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL) for page in PAGES
+    }
+    examples = {path.name: path.read_text("utf-8") for path in (ROOT / "examples").glob("*.py")}
+    return {name: "\n".join(code) for name, code in blocks.items()} | examples
 
 
 def feed(ekf, recording, measurements=(), delay=0.0, after_each=None):

@@ -1,23 +1,19 @@
 import re
 import runpy
 import sys
-from pathlib import Path
 
 import pytest
 
 import fusion
 import learned
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.helpers import PAGES, ROOT, programs_of_the_manual
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = page.read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "docs"})
-    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+    exec(programs_of_the_manual()[page.name], {"__name__": "docs"})
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
 
 

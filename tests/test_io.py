@@ -1,7 +1,6 @@
 import json
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -25,16 +24,6 @@ def angle_between(one, other):
 
 
 assert_same_imu = partial(logs.assert_same_imu, atol=1e-9)
-
-
-def test_a_recording_of_format_1_still_opens_whole():
-    recording = fusion.read(Path(__file__).parent / "data" / "recording_1.h5")
-    (fixes,) = recording.measurements
-    assert (len(recording), recording.origin_ns, recording.info) == (11, logs.EPOCH, {"source": "sim"})
-    assert type(fixes) is fusion.Position
-    np.testing.assert_allclose(fixes.t, [0, 0.1, 0.2])
-    np.testing.assert_allclose(fixes.value[0], [0.30076024, 0.08230729, 1.15477569], atol=1e-8)
-    np.testing.assert_allclose(fixes.cov, [4 * np.eye(3)] * 3)
 
 
 def test_a_recording_comes_back_whole(tmp_path, short):

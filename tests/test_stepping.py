@@ -14,7 +14,7 @@ from learned.restore import network_of
 from learned.stepping import operators
 from learned.stepping.graph import read_graph
 
-FORMAT_1 = Path(__file__).parent / "data" / "format_1.onnx"
+FORMAT_1 = Path(__file__).parent / "data" / "0.1.0" / "prior.onnx"
 
 
 def in_blocks(prior, walk, strides):

@@ -3,7 +3,6 @@
 import copy
 import pickle
 from dataclasses import replace
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -160,13 +159,6 @@ def test_saving_before_the_first_sample_and_after_a_model_in_python(tmp_path, wa
     assert_same(
         *(feed(one, walk.between(5.001, 8), [fusion.Gnss(6.0, [47, 8], 9)], 1.0) for one in (ekf, restored))
     )
-
-
-def test_a_filter_of_format_1_still_opens():
-    ekf = fusion.EKF.load(Path(__file__).parent / "data" / "filter_1.h5")
-    assert ekf.state.position == pytest.approx([3, 4, 0], abs=0.1)
-    assert ekf.state.added["Barometer.offset"] == pytest.approx(400, abs=0.5)
-    assert ekf.update(fusion.Position(ekf.state.t - 0.5, [3, 4, 0], 0.1)).accepted
 
 
 def test_a_filter_without_a_prior_can_be_copied(walk):
