@@ -13,7 +13,7 @@ import fusion
 import learned
 from fusion.evaluation.metrics import summarize
 from fusion.priors.running import run_prior
-from learned.restore import network_of
+from learned.export.restore import network_of
 from scripts.familiarity import scenes
 
 SOURCES = ("ridi", "oxiod", "tyrex", "ilc20", "hinnet", "tumvi", "euroc", "kitti", "nanobench")

@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 import learned
 import sim
-from learned.stepping.machine import execute
+from learned.runtime.stepping.machine import execute
 
 RATE, BLOCK = 200, 20  # Hz, and the samples in a step
 

@@ -6,7 +6,7 @@ python benchmarks/robots.py crazyflie $FUSION_DATA/corpus/nanobench/test
 import argparse
 
 import learned
-from fusion.io.datasets import find
+from fusion.io.discovery import find
 from learned.training.report import scores_table
 from learned.training.scoring import mode_scores
 

@@ -11,14 +11,14 @@ Conventions, throughout `fusion`, `learned` and `sim`:
 - IMU noise is given as densities, and a residual is measured minus predicted.
 """
 
-from fusion.ekf import EKF, rest_periods
+from fusion.dead_reckoning import dead_reckon, strapdown
+from fusion.estimator.ekf import EKF, rest_periods
 from fusion.evaluation.alignment import align
 from fusion.evaluation.filter_plot import plot_diagnostics
 from fusion.evaluation.metrics import Scores, evaluate, stands_still
 from fusion.evaluation.modes import three_modes
 from fusion.evaluation.plots import plot
 from fusion.evaluation.poses import position_errors
-from fusion.inertial import strapdown
 from fusion.io.files import ReadWarning
 from fusion.io.kalibr import read_noise
 from fusion.io.reading import read
@@ -37,7 +37,6 @@ from fusion.measurements.wheels import BodyVelocity, NoSideSlip, WheelSpeed
 from fusion.mounting import Mounting
 from fusion.noise import GRAVITY, ImuNoise, PriorErrors
 from fusion.priors.network import WindowPrior
-from fusion.reckoning import dead_reckon
 from fusion.recording import Recording
 from fusion.state import State
 from fusion.trajectory import Trajectory

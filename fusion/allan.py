@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from fusion.io.files import replacing
 from fusion.noise import GRAVITY, ImuNoise
 from fusion.recording import Recording

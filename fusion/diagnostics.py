@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusion.arrays import Array
-from fusion.kernels import memory
+from fusion._checks import Array
+from fusion.kernels import layout
 from fusion.measurements.base import REASONS
 
-INTERNAL = {"prior": memory.PRIOR, "rest": memory.REST, "zero rate": memory.REST_RATE, "floor": memory.FLOOR}
+INTERNAL = {"prior": layout.PRIOR, "rest": layout.REST, "zero rate": layout.REST_RATE, "floor": layout.FLOOR}
 _STEPS = ("repeated stamps", "tiny steps", "gaps", "long gaps")
 OUT_OF_DEPTH = 0.3  # the share of unfamiliar intervals from which a track is not to be trusted
 
@@ -64,29 +64,29 @@ class Diagnostics:
         names: Counter[str] = Counter()
         for name, slot in [*((name, slot) for (name, _), slot in sorted(slots.items())), *INTERNAL.items()]:
             sensor = header["sensors"][slot]
-            counts = sensor["counts"] + [refused.get((slot, outcome), 0) for outcome in memory.OUTCOMES]
+            counts = sensor["counts"] + [refused.get((slot, outcome), 0) for outcome in layout.OUTCOMES]
             if counts.any():
                 latest = sensor["report"][None][: int(sensor["counts"].any())]
                 rows = (reports or {}).get(slot, latest).copy()
-                innovation, accepted = rows[:, memory.INNOVATION :], int(counts[memory.ACCEPTED])
+                innovation, accepted = rows[:, layout.INNOVATION :], int(counts[layout.ACCEPTED])
                 names[name] += 1  # models of different kinds may share one
                 sensors[name if names[name] == 1 else f"{name} ({names[name]})"] = SensorReport(
                     Counter(
                         {reason: int(count) for reason, count in zip(REASONS, counts, strict=True) if count}
                     ),
                     float(sensor["nis_sum"]) / accepted if accepted else math.nan,
-                    rows[:, memory.TIME],
+                    rows[:, layout.TIME],
                     innovation[:, ~np.isnan(innovation).all(axis=0)],
-                    rows[:, memory.NIS],
-                    rows[:, memory.OUTCOME] <= memory.RECOVERED,
-                    slot < memory.FIRST_SENSOR,
+                    rows[:, layout.NIS],
+                    rows[:, layout.OUTCOME] <= layout.RECOVERED,
+                    slot < layout.FIRST_SENSOR,
                 )
-        intervals = int(header["sensors"]["counts"][memory.PRIOR].sum())
+        intervals = int(header["sensors"]["counts"][layout.PRIOR].sum())
         return cls(
             sensors,
             dict(zip(_STEPS, header["odd_steps"].tolist(), strict=True)),
             int(header["unfamiliar_intervals"]) / max(intervals, 1),
-            np.empty((0, memory.LOG_SIZE)) if log is None else log,
+            np.empty((0, layout.LOG_SIZE)) if log is None else log,
         )
 
     @property
@@ -95,29 +95,29 @@ class Diagnostics:
 
     @property
     def t(self) -> Array:
-        return self.log[:, memory.TIME]
+        return self.log[:, layout.TIME]
 
     @property
     def gyro_bias(self) -> Array:
-        return self.log[:, memory.LOG_GYRO_BIAS : memory.LOG_GYRO_BIAS + 3]
+        return self.log[:, layout.LOG_GYRO_BIAS : layout.LOG_GYRO_BIAS + 3]
 
     @property
     def accel_bias(self) -> Array:
-        return self.log[:, memory.LOG_ACCEL_BIAS : memory.LOG_ACCEL_BIAS + 3]
+        return self.log[:, layout.LOG_ACCEL_BIAS : layout.LOG_ACCEL_BIAS + 3]
 
     @property
     def prior_scale(self) -> Array:
         """By what share the prior overstates the speed."""
-        return self.log[:, memory.LOG_SCALE]
+        return self.log[:, layout.LOG_SCALE]
 
     @property
     def prior_direction(self) -> Array:
         """By how many radians it points to the left."""
-        return self.log[:, memory.LOG_DIRECTION]
+        return self.log[:, layout.LOG_DIRECTION]
 
     @property
     def heading_found_at(self) -> float | None:
-        found = np.flatnonzero(self.log[:, memory.LOG_FOUND])
+        found = np.flatnonzero(self.log[:, layout.LOG_FOUND])
         return float(self.t[found[0]]) if len(found) else None
 
     def __str__(self) -> str:

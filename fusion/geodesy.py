@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked
+from fusion._checks import Array, checked
 
 Origin = tuple[float, float, float]
 

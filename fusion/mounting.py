@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import checked, to_wxyz
+from fusion._checks import checked, to_wxyz
 
 
 class Mounting:

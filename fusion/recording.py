@@ -9,9 +9,11 @@ from os import PathLike
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked, checked_times, require_type, to_wxyz
+from fusion._checks import Array, checked, checked_times, require_type, sample_rate, to_wxyz
+from fusion.kernels import layout
 from fusion.measurements.base import Measurement
 from fusion.mounting import Mounting
+from fusion.state import State
 from fusion.trajectory import Trajectory
 
 
@@ -66,7 +68,7 @@ class Recording:
     @property
     def rate(self) -> float:
         """Samples per second, gaps aside. NaN for a single instant."""
-        return 1 / (typical_step(self.t[:10_000]) or np.nan)
+        return sample_rate(self.t)
 
     def between(self, start: float = -np.inf, end: float = np.inf) -> Recording:
         """The part from `start` to `end`, both included, on the same clock."""
@@ -99,15 +101,6 @@ class Recording:
         return f"Recording({len(self)} samples over {self.duration:.1f} s at {self.rate:.0f} Hz{truth})"
 
 
-def typical_step(t: Array) -> float:
-    """The mean step, gaps aside; 0 if none. The median would be fooled by loggers that stamp in bursts."""
-    early = t[:100_000]
-    steps = np.diff(np.sort(early[np.isfinite(early)]))
-    if not steps.any():
-        return 0.0
-    return float(steps[steps <= 3 * np.quantile(steps[steps > 0], 0.9, method="lower")].mean())
-
-
 def _on_clock(truth: Trajectory, t: Array, origin_ns: int) -> Trajectory:
     """Truth that names no origin, and already overlaps `t`, is taken to share the recording's."""
     require_type("truth", truth, Trajectory)
@@ -118,3 +111,29 @@ def _on_clock(truth: Trajectory, t: Array, origin_ns: int) -> Trajectory:
         moved.t = truth.t + (truth.origin_ns - origin_ns) / 1e9
     moved.origin_ns = origin_ns
     return moved
+
+
+def from_initial(recording: Recording, initial: State | None) -> Recording:
+    """The part of `recording` that follows `initial`."""
+    if initial is None:
+        return recording
+    require_type("initial", initial, State)
+    check_clock(initial, recording.t[0], recording.t[-1])
+    return recording if initial.t <= recording.t[0] else recording.between(start=initial.t)
+
+
+def check_clock(initial: State, first: float, last: float) -> None:
+    if not first - layout.LONG_GAP <= initial.t <= last:
+        raise ValueError(
+            f"the initial state is at t = {initial.t}, but the samples run from {first} to {last}. "
+            "Put both on one clock."
+        )
+
+
+def check_recording(recording: Recording) -> None:
+    require_type(
+        "recording",
+        recording,
+        Recording,
+        "Get one from fusion.read(path) or fusion.Recording(t, gyro, accel).",
+    )

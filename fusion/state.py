@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked, checked_covariance, from_wxyz, to_wxyz
+from fusion._checks import Array, checked, checked_covariance, from_wxyz, to_wxyz
 from fusion.geodesy import Origin, to_geodetic
 from fusion.kernels import frames
 from fusion.mounting import UNMOUNTED, Mounting

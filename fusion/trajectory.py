@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation, Slerp
 
-from fusion.arrays import Array, checked, checked_times, from_wxyz, to_wxyz
+from fusion._checks import Array, checked, checked_times, from_wxyz, to_wxyz
 from fusion.diagnostics import Diagnostics
 from fusion.geodesy import Origin, to_geodetic
 from fusion.kernels.frames import track_of_body

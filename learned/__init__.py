@@ -6,13 +6,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from learned.artefact import load, shipped
-from learned.catalog import architectures, build
 from learned.extras import require
+from learned.models.catalog import architectures, build
+from learned.runtime.files import load, shipped
 from learned.training.recipe import Augmentation, Recipe
 
 if TYPE_CHECKING:
-    from learned.export import save
+    from learned.export.writing import save
     from learned.training.run import train
     from learned.wrapping import wrap
 
@@ -20,7 +20,7 @@ __all__ = ["Augmentation", "Recipe", "architectures", "build", "load", "save", "
 
 _NEED_TORCH = {
     "wrap": ("learned.wrapping", ["torch"]),
-    "save": ("learned.export", ["torch", "onnx"]),
+    "save": ("learned.export.writing", ["torch", "onnx"]),
     "train": ("learned.training.run", ["torch", "onnx", "safetensors"]),
 }
 

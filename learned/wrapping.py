@@ -11,7 +11,7 @@ from torch import nn
 from fusion.priors.frontend import Features
 from fusion.priors.memories import fingerprint
 from learned.models.base import Network, Runner
-from learned.prior import LearnedPrior
+from learned.runtime.prior import LearnedPrior
 from learned.spec import Spec
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked
+from fusion._checks import Array, checked
 from fusion.measurements.position import Position
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory

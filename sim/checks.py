@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked_times
+from fusion._checks import Array, checked_times
 from fusion.measurements.base import Measurement
 from fusion.mounting import Mounting
 from fusion.recording import Recording

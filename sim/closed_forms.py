@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked, to_wxyz
+from fusion._checks import Array, checked, to_wxyz
 from sim.limits import require_positive
 from sim.motion import Kinematics, Motion
 

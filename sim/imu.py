@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from fusion.noise import GRAVITY, ImuNoise
 from sim.limits import require_non_negative
 from sim.signals import flicker, random_walk, streams

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked_times
+from fusion._checks import Array, checked_times
 from fusion.noise import GRAVITY
 from fusion.trajectory import Trajectory
 

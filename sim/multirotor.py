@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import checked
+from fusion._checks import checked
 from fusion.noise import GRAVITY
 from sim import quaternions
 from sim.limits import require_non_negative

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusion.arrays import Array
+from fusion._checks import Array
 
 
 def product(left: Array, *others: Array) -> Array:

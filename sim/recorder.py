@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from fusion.noise import GRAVITY
 from fusion.recording import Recording
 from sim.imu import Imu

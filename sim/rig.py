@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from sim import quaternions
 from sim.signals import Seed, knots, roam, smooth_step, streams, wander
 from sim.spline import Spline

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from fusion.arrays import Array, checked
+from fusion._checks import Array, checked
 from sim.limits import require_non_negative, require_positive, require_size
 from sim.signals import knots, smooth_step
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 from scipy.interpolate import BSpline
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from sim.limits import require_size
 
 Seed = int | np.random.Generator

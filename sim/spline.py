@@ -8,7 +8,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.signal import butter, sosfiltfilt
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked, checked_times, to_wxyz
+from fusion._checks import Array, checked, checked_times, to_wxyz
 from fusion.trajectory import Trajectory
 from sim import quaternions
 from sim.limits import require_positive

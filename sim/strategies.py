@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from sim.closed_forms import Coning, Sculling, Twist
 from sim.imu import GRADES, Imu, SensorErrors
 from sim.limits import require_positive, require_size

@@ -11,7 +11,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from scipy.spatial.transform import Rotation
 
 import fusion
-from fusion.io.ros_writing import blank
+from fusion.io.ros.writing import blank
 from tests.datasets import wxyz
 
 EPOCH = 1_700_000_000_123_456_789

@@ -10,7 +10,7 @@ import sim
 from fusion.cli import main
 from fusion.priors.running import run_prior
 from learned import extras
-from learned.restore import network_of
+from learned.export.restore import network_of
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ import fusion
 import learned
 import sim
 from fusion.priors.running import run_prior
+from learned.export.restore import network_of, restored
 from learned.models.familiarity import WaryRunner
-from learned.restore import network_of, restored
 from scripts.familiarity import scenes
 from scripts.familiarity.fitting import examples, fit
 

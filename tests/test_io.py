@@ -8,7 +8,7 @@ import pytest
 
 import fusion
 import sim
-from fusion.io.datasets import find, fingerprint, scoring_split, training_split
+from fusion.io.discovery import find, fingerprint, scoring_split, training_split
 from fusion.io.options import ReadOptions
 from tests import logs
 from tests.datasets import write_oxiod, write_ridi, write_ronin

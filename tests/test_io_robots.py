@@ -16,7 +16,7 @@ import fusion
 import sim
 from examples import ros2_node
 from fusion.io import limits
-from fusion.io.ros_writing import blank
+from fusion.io.ros.writing import blank
 from tests import logs
 from tests.helpers import remounted
 from tests.logs import (

@@ -220,7 +220,7 @@ def test_a_bad_option_is_named(path, stroll, options, message):
 )
 @pytest.mark.parametrize("short_log", [0, 2**30], ids=["pandas", "numpy"])
 def test_epoch_stamps_keep_their_nanoseconds(path, stroll, spelling, short_log, monkeypatch):
-    monkeypatch.setattr("fusion.io.tables._SHORT_LOG", short_log)
+    monkeypatch.setattr("fusion.io.text.tables._SHORT_LOG", short_log)
     stamps = ns(stroll.t) + np.arange(len(stroll)) % 7
     found = read(write_table(path, HEADER, map(spelling, stamps), stroll.gyro, stroll.accel))
     np.testing.assert_array_equal(ns(found.t, found.origin_ns), stamps)
@@ -276,7 +276,7 @@ def test_a_table_without_time_needs_a_rate_and_its_counter_shows_lost_samples(pa
 def test_a_table_as_people_save_it_gives_the_clean_result(path, stroll, rows, resave, monkeypatch):
     clean = read(write_lines(path, HEADER, *rows))
     path.write_bytes(resave(path.read_text()).encode())
-    monkeypatch.setattr("fusion.io.rows._BLOCK_BYTES", 20_011)
+    monkeypatch.setattr("fusion.io.text.rows._BLOCK_BYTES", 20_011)
     found = read(path)
     assert_same_imu(found, clean, atol=0)
     assert found.notes == clean.notes

@@ -12,8 +12,8 @@ import learned
 from fusion.priors.running import run_prior
 from learned.comparison.costs import multiply_adds
 from learned.comparison.entrants import VARIANTS, Entrant
+from learned.export.restore import network_of, restored
 from learned.models.blocks import Skip, Smoothing
-from learned.restore import network_of, restored
 from tests.helpers import feed
 
 
@@ -165,7 +165,7 @@ def test_a_shipped_prior_turns_back_into_its_torch_module(walk, name):
 
 
 def test_shipped_weights_are_small():
-    folder = learned.artefact._WEIGHTS
+    folder = learned.runtime.files._WEIGHTS
     assert learned.shipped() == [
         "crazyflie",
         "lightnit",

@@ -15,10 +15,10 @@ import learned
 import sim
 from fusion.cli import main
 from fusion.geodesy import to_geodetic
-from fusion.io.datasets import find, training_split
+from fusion.io.discovery import find, training_split
 from fusion.priors.running import run_prior
 from learned import Augmentation, Recipe
-from learned.restore import network_of
+from learned.export.restore import network_of
 from learned.training import table
 from learned.training.batches import draw_batch
 from learned.training.sampling import Sampler

@@ -10,9 +10,9 @@ import torch
 
 import learned
 from fusion.priors.frontend import FrontEnd
-from learned.restore import network_of
-from learned.stepping import operators
-from learned.stepping.graph import read_graph
+from learned.export.restore import network_of
+from learned.runtime.stepping import operators
+from learned.runtime.stepping.graph import read_graph
 
 FORMAT_1 = Path(__file__).parent / "data" / "0.1.0" / "prior.onnx"
 

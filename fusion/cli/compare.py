@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from fusion.cli import scoring_options, training_options
-from fusion.io.datasets import find, training_split
+from fusion.io.discovery import find, training_split
 from learned.comparison.entrants import GROUPS, entrants
 from learned.extras import require
 

@@ -7,7 +7,7 @@ from fusion.cli import reading_options, scoring_options
 from fusion.evaluation.metrics import Scores, summarize
 from fusion.evaluation.modes import score_modes, three_modes
 from fusion.evaluation.tables import score_table
-from fusion.io.datasets import SPLITS, find, scoring_split
+from fusion.io.discovery import SPLITS, find, scoring_split
 from fusion.pipeline.planning import noise_for
 
 

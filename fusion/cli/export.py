@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     require("train", "torch", "onnx", "safetensors")
-    from learned.conversion import convert
+    from learned.export.conversion import convert
 
     out = args.out or Path(f"{Path(args.source).absolute().stem}.onnx")
     if out.suffix.lower() != ".onnx":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import learned
 from fusion.cli import reading_options, training_options
-from fusion.io.datasets import training_split
+from fusion.io.discovery import training_split
 from learned.training.platforms import PLATFORMS, platform_and_architecture
 
 

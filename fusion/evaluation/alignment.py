@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, require_type, to_wxyz
+from fusion._checks import Array, require_type, to_wxyz
 from fusion.trajectory import Trajectory
 
 HEADING_TIME = 2.0  # s

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from fusion.evaluation.alignment import overlapping_truth, required, start_transform
 from fusion.trajectory import LONGEST_TRUTH_STEP, Trajectory
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fusion.ekf import EKF
+from fusion.dead_reckoning import dead_reckon, strapdown, sum_velocities
+from fusion.estimator.ekf import EKF
 from fusion.evaluation.metrics import Scores, evaluate, stands_still
-from fusion.inertial import strapdown
 from fusion.measurements.base import Measurement
 from fusion.measurements.mean_velocity import VelocityPrior
 from fusion.noise import ImuNoise
 from fusion.priors.running import Replay, run_prior
-from fusion.reckoning import dead_reckon, sum_velocities
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 

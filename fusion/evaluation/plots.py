@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from fusion.evaluation.alignment import overlapping_truth, start_transform
 from fusion.evaluation.modes import FUSED, NETWORK, STRAPDOWN
 from fusion.io.files import replacing

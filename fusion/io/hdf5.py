@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from fusion.arrays import Array, checked, from_wxyz, to_wxyz
+from fusion._checks import Array, checked, from_wxyz, to_wxyz
 from fusion.geodesy import checked_origin
 from fusion.io import limits
 from fusion.io.files import replacing

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion.arrays import Array
-from fusion.io import stamps
+from fusion._checks import Array
+from fusion.io.conditioning import stamps
 from fusion.io.files import replacing
 from fusion.trajectory import Trajectory
 

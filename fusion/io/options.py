@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 
-from fusion.io import units
+from fusion.io.conditioning import units
 from fusion.io.sensors import SENSORS
 
 

@@ -8,27 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from fusion.io import (
-    archives,
-    csv_logs,
-    euroc,
-    hdf5,
-    kalibr,
-    oxiod,
-    poses,
-    ridi,
-    ronin,
-    rosbag,
-    sensor_logger,
-    tables,
-    ulog,
-    units,
-)
-from fusion.io.assembly import assemble, with_truth
+from fusion.io import archives, hdf5, kalibr, ulog
+from fusion.io.conditioning import units
+from fusion.io.conditioning.assembly import assemble, with_truth
+from fusion.io.conditioning.streams import FOLDER, Log
+from fusion.io.datasets import euroc, oxiod, ridi, ronin
 from fusion.io.files import blaming, warn_of
 from fusion.io.options import ReadOptions
+from fusion.io.ros import bags as rosbag
 from fusion.io.sensors import sensor_of
-from fusion.io.streams import FOLDER, Log
+from fusion.io.text import csv_logs, poses, sensor_logger, tables
 from fusion.measurements.wheels import WheelSpeed
 from fusion.recording import Recording
 

@@ -3,8 +3,11 @@
 from os import PathLike
 from pathlib import Path
 
-from fusion.io import hdf5, maps, poses, ros_writing, stamps
+from fusion.io import hdf5, maps
+from fusion.io.conditioning import stamps
 from fusion.io.files import blaming, warn_of
+from fusion.io.ros import writing
+from fusion.io.text import poses
 from fusion.trajectory import Trajectory
 
 _WRITERS = {
@@ -14,8 +17,8 @@ _WRITERS = {
     **dict.fromkeys(hdf5.SUFFIXES, hdf5.write_trajectory),
     ".gpx": maps.write_gpx,
     ".geojson": maps.write_geojson,
-    ".mcap": ros_writing.write_bag,
-    "": ros_writing.write_bag,
+    ".mcap": writing.write_bag,
+    "": writing.write_bag,
 }
 
 

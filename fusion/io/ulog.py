@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from fusion.io import limits
-from fusion.io.streams import Log, Stream
+from fusion.io.conditioning.streams import Log, Stream
 from fusion.mounting import Mounting
 
 SUFFIXES = (".ulg", ".ulog")

@@ -2,14 +2,11 @@
 
 import math
 
-from fusion.kernels.adaptation import adapt_distortion, gate_of
 from fusion.kernels.covariance import propagate
-from fusion.kernels.history import reach, rewind
+from fusion.kernels.imu_buffer import reach, rewind
 from fusion.kernels.jit import expanded, helper, inline
 from fusion.kernels.kalman import correct, report, times_covariance
-from fusion.kernels.lanes import clear_row, put_row
-from fusion.kernels.mean_velocity import linearize_mean_velocity
-from fusion.kernels.memory import (
+from fusion.kernels.layout import (
     ACCEPTED,
     BASE_SIZE,
     BODY_VELOCITY,
@@ -36,8 +33,11 @@ from fusion.kernels.memory import (
     Core,
     Sensor,
 )
-from fusion.kernels.models import evaluate, is_mark, to_residual
+from fusion.kernels.robust import adapt_distortion, gate_of
 from fusion.kernels.rotations import Buffer
+from fusion.kernels.sensor_models import evaluate, is_mark, to_residual
+from fusion.kernels.simd import clear_row, put_row
+from fusion.kernels.velocity_prior import linearize_mean_velocity
 
 _DUE = -2
 _CREEP_SHARE = 0.05

@@ -3,8 +3,7 @@
 import math
 
 from fusion.kernels.jit import helper, inline
-from fusion.kernels.lanes import add_rows, put_row
-from fusion.kernels.memory import (
+from fusion.kernels.layout import (
     BASE_SIZE,
     D_ACCEL_BIAS,
     D_ADDED,
@@ -32,6 +31,7 @@ from fusion.kernels.rotations import (
     subtract,
     vector_row,
 )
+from fusion.kernels.simd import add_rows, put_row
 from fusion.kernels.strapdown import Navigation
 
 COASTING_POWER = 4.0  # (m/s²)²/Hz: how freely velocity wanders while the accelerometer is not trusted

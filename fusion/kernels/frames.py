@@ -1,7 +1,7 @@
 """States seen from another frame."""
 
 from fusion.kernels.jit import helper, kernel
-from fusion.kernels.memory import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY
+from fusion.kernels.layout import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY
 from fusion.kernels.rotations import (
     AXES,
     Buffer,

@@ -3,7 +3,7 @@
 import math
 
 from fusion.kernels.jit import helper, kernel
-from fusion.kernels.memory import DELIVERED, KIND, MEAN_VELOCITY, SIZE, START, TIME, UNFAMILIAR, VALUE
+from fusion.kernels.layout import DELIVERED, KIND, MEAN_VELOCITY, SIZE, START, TIME, UNFAMILIAR, VALUE
 from fusion.kernels.rotations import (
     Buffer,
     Quaternion,

@@ -2,10 +2,9 @@
 
 import math
 
-from fusion.kernels.adaptation import adapt_noise, widen
+from fusion.kernels.consider import restrain_gain
 from fusion.kernels.jit import helper
-from fusion.kernels.lanes import add_row, clear_row, put_row
-from fusion.kernels.memory import (
+from fusion.kernels.layout import (
     ACCEPTED,
     BASE_SIZE,
     D_ATTITUDE,
@@ -25,7 +24,7 @@ from fusion.kernels.memory import (
     Sensor,
 )
 from fusion.kernels.odometry import keep_odometry, odometry_pose
-from fusion.kernels.restraint import restrain_gain
+from fusion.kernels.robust import adapt_noise, widen
 from fusion.kernels.rotations import (
     Buffer,
     add,
@@ -39,6 +38,7 @@ from fusion.kernels.rotations import (
     subtract,
     vector_at,
 )
+from fusion.kernels.simd import add_row, clear_row, put_row
 
 OUTLIERS_BEFORE_RECOVERY = 3
 _NEAR_MISS = 3.0  # times the gate's threshold

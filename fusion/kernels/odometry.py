@@ -3,7 +3,7 @@
 import math
 
 from fusion.kernels.jit import helper, inline
-from fusion.kernels.memory import Core
+from fusion.kernels.layout import Core
 from fusion.kernels.rotations import (
     Quaternion,
     Vector,

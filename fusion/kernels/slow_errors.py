@@ -7,8 +7,7 @@ import math
 
 from fusion.kernels.covariance import fade
 from fusion.kernels.jit import helper
-from fusion.kernels.lanes import add_row
-from fusion.kernels.memory import (
+from fusion.kernels.layout import (
     BASE_SIZE,
     D_ATTITUDE,
     D_DIRECTION,
@@ -35,6 +34,7 @@ from fusion.kernels.rotations import (
     vector_at,
     vector_row,
 )
+from fusion.kernels.simd import add_row
 from fusion.kernels.strapdown import VELOCITY, navigation_of
 
 

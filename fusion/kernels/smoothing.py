@@ -1,8 +1,8 @@
 """Filling in a smoothed track between the nodes at which it is known."""
 
-from fusion.kernels.history import coast
+from fusion.kernels.imu_buffer import coast
 from fusion.kernels.jit import kernel
-from fusion.kernels.memory import LONG_GAP, LONGEST_COAST
+from fusion.kernels.layout import LONG_GAP, LONGEST_COAST
 from fusion.kernels.rotations import (
     Buffer,
     add,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import checked
+from fusion._checks import checked
 
 NATURES = ("plain", "vector", "position", "attitude")  # in the order of the kernels' constants
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import checked
-from fusion.kernels import memory
+from fusion._checks import checked
+from fusion.kernels import layout
 from fusion.measurements.added_state import AddedState
 from fusion.measurements.built_in import BuiltIn
 
@@ -20,7 +20,7 @@ _PRESSURES = (5_000.0, 120_000.0)  # Pa
 class Barometer(BuiltIn):
     """Pressure height in metres, from any zero. The weather moves that zero by `drift` m/√s."""
 
-    model, sizes, components = memory.HEIGHT, (1,), "one height"
+    model, sizes, components = layout.HEIGHT, (1,), "one height"
     options = ("drift",)
     drift: float
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked, checked_covariance, checked_times, require_type
-from fusion.kernels.memory import IN_PYTHON, KIND, SIZE, TIME, VALUE
+from fusion._checks import Array, checked, checked_covariance, checked_times, require_type
+from fusion.kernels.layout import IN_PYTHON, KIND, SIZE, TIME, VALUE
 from fusion.measurements.added_state import AddedState
 from fusion.state import BLOCKS, ERROR_SIZE, State, block_slice
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked
-from fusion.kernels import memory
+from fusion._checks import Array, checked
+from fusion.kernels import layout
 from fusion.measurements.built_in import BuiltIn
 
 _LEAST_SPREAD = 0.3  # m, of the beacons along an axis that is solved for
@@ -15,7 +15,7 @@ _LEAST_SPREAD = 0.3  # m, of the beacons along an axis that is solved for
 class Range(BuiltIn):
     """The distance in metres to `beacon`: one x, y, z in the world's frame, or one for each sample."""
 
-    model, sizes, components = memory.RANGE, (1,), "one distance"
+    model, sizes, components = layout.RANGE, (1,), "one distance"
     ties_frame = True
 
     def __init__(
@@ -32,7 +32,7 @@ class Range(BuiltIn):
 
     @property
     def beacon(self) -> Array:
-        return self.packed_rows[:, memory.EXTRA : memory.VALUE]
+        return self.packed_rows[:, layout.EXTRA : layout.VALUE]
 
 
 def trilaterate(beacons: Array, ranges: Array, height: float) -> Array | None:

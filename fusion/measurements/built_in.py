@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked
-from fusion.kernels import memory
-from fusion.kernels.calls import evaluate_model, make_residual
+from fusion._checks import Array, checked
+from fusion.kernels import layout
+from fusion.kernels.api import evaluate_model, make_residual
 from fusion.measurements.base import Measurement
 from fusion.state import ERROR_SIZE, State
 
@@ -35,7 +35,7 @@ class BuiltIn(Measurement):
             raise TypeError(
                 f"{cls.__name__} changes a model that cannot be changed. Subclass fusion.Measurement."
             )
-        cls.kernel_model = cls.model if unchanged else memory.IN_PYTHON
+        cls.kernel_model = cls.model if unchanged else layout.IN_PYTHON
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class BuiltIn(Measurement):
         if self.dimension not in self.sizes:
             raise ValueError(f"{self.name} has {self.dimension} components; expected {self.components}.")
         if lever_arm is not None:
-            self.packed_rows[:, memory.LEVER_ARM : memory.EXTRA] = checked("lever_arm", lever_arm, 3)
+            self.packed_rows[:, layout.LEVER_ARM : layout.EXTRA] = checked("lever_arm", lever_arm, 3)
 
     def _set_options(self, **options: Any) -> None:
         vars(self).update(options)
@@ -65,7 +65,7 @@ class BuiltIn(Measurement):
 
     def residual(self, measured: Array, predicted: Array) -> Array:
         row = self._row(0)
-        row[memory.VALUE : memory.VALUE + self.dimension] = measured
+        row[layout.VALUE : layout.VALUE + self.dimension] = measured
         make_residual(row, residual := np.array(predicted, np.float64))
         return residual
 
@@ -74,7 +74,7 @@ class BuiltIn(Measurement):
         return {name: matrix[:, block] for name, block in self.jacobian_blocks.items()}
 
     def linearize(self, row: int, state: State) -> tuple[Array, Array]:
-        if self.kernel_model == memory.IN_PYTHON:
+        if self.kernel_model == layout.IN_PYTHON:
             return Measurement.linearize(self[row], 0, state)
         predicted, matrix = self._evaluate(row, state)
         make_residual(self.packed_rows[row], predicted)
@@ -82,12 +82,12 @@ class BuiltIn(Measurement):
 
     def _row(self, row: int) -> Array:
         sample: Array = self.packed_rows[row].copy()
-        sample[memory.KIND] = self.model
+        sample[layout.KIND] = self.model
         return sample
 
     def _evaluate(self, row: int, state: State) -> tuple[Array, Array]:
         added = [np.atleast_1d(state.added.get(name, spec.value)) for name, spec in self.states.items()]
         x = np.concatenate([state.vector, *added, state.angular_rate])
-        z, H = np.zeros(memory.LARGEST_MODEL), np.zeros((memory.LARGEST_MODEL, len(x) - 4))
+        z, H = np.zeros(layout.LARGEST_MODEL), np.zeros((layout.LARGEST_MODEL, len(x) - 4))
         evaluate_model(self._row(row), x, ERROR_SIZE if added else 0, state.mounting.vector, z, H)
         return z[: self.dimension], H[: self.dimension]

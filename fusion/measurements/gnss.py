@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked
+from fusion._checks import Array, checked
 from fusion.geodesy import Origin, check_degrees, checked_origin, to_geodetic, to_local
-from fusion.kernels import memory
+from fusion.kernels import layout
 from fusion.measurements.built_in import BuiltIn
 from fusion.measurements.position import Position, Velocity
 from fusion.state import State
@@ -22,7 +22,7 @@ class Gnss(BuiltIn):
     local frame.
     """
 
-    model, sizes = memory.POSITION, (2, 3)
+    model, sizes = layout.POSITION, (2, 3)
     components = "latitude, longitude and height, or the first two alone"
 
     sealed = True
@@ -45,13 +45,13 @@ class Gnss(BuiltIn):
         """These fixes in metres east, north and up of `origin`."""
         fixes = Position.__new__(Position)
         fixes.name, fixes.dimension, fixes.packed_rows = self.name, self.dimension, self.packed_rows.copy()
-        fixes.packed_rows[:, memory.KIND], fixes.value = Position.kernel_model, to_local(self.value, origin)
+        fixes.packed_rows[:, layout.KIND], fixes.value = Position.kernel_model, to_local(self.value, origin)
         return fixes
 
     def predict(self, state: State) -> Array:
         origin = state.origin or self.first_fix
         antenna = Position(
-            0.0, np.zeros(3), 1.0, lever_arm=self.packed_rows[0, memory.LEVER_ARM : memory.EXTRA]
+            0.0, np.zeros(3), 1.0, lever_arm=self.packed_rows[0, layout.LEVER_ARM : layout.EXTRA]
         )
         return to_geodetic(antenna.predict(state), origin)[: self.dimension]
 

@@ -1,6 +1,6 @@
 """Heading, from two antennas or a compass that does its own sums."""
 
-from fusion.kernels import memory
+from fusion.kernels import layout
 from fusion.measurements.built_in import BuiltIn
 from fusion.state import State
 
@@ -11,7 +11,7 @@ class Heading(BuiltIn):
     A compass bearing in degrees is `np.radians(90 - bearing)`.
     """
 
-    model, sizes, components = memory.HEADING, (1,), "one angle"
+    model, sizes, components = layout.HEADING, (1,), "one angle"
     ties_frame = True
 
     def heading_error(self, state: State) -> float:

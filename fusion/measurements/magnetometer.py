@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import checked
-from fusion.kernels import memory
+from fusion._checks import checked
+from fusion.kernels import layout
 from fusion.measurements.added_state import AddedState
 from fusion.measurements.built_in import BuiltIn
 from fusion.state import State
@@ -34,7 +34,7 @@ class Magnetometer(BuiltIn):
         By default it is learnt from how the field's strength and dip vary.
     """
 
-    model, sizes, components = memory.MAGNETIC_FIELD, (3,), "x, y, z"
+    model, sizes, components = layout.MAGNETIC_FIELD, (3,), "x, y, z"
     options = ("declination", "hard_iron", "distortion", "distortion_time")
     needs_tilt = True
     declination: float | None
@@ -66,8 +66,8 @@ class Magnetometer(BuiltIn):
         if declination is not None:
             if abs(declination := float(checked("declination", declination))) > math.pi:
                 raise ValueError(f"declination is {declination}; expected radians.")
-            self.packed_rows[:, memory.DECLINATION] = declination
-        self.packed_rows[:, memory.LEARNS_DISTORTION] = distortion is None
+            self.packed_rows[:, layout.DECLINATION] = declination
+        self.packed_rows[:, layout.LEARNS_DISTORTION] = distortion is None
         self._set_options(
             declination=declination,
             hard_iron=hard_iron,

@@ -8,8 +8,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked, checked_starts, checked_times
-from fusion.kernels import memory
+from fusion._checks import Array, checked, checked_starts, checked_times
+from fusion.kernels import layout
 from fusion.measurements.base import Measurement
 from fusion.state import State
 
@@ -21,7 +21,7 @@ class MeanVelocity(Measurement):
     second and still come in on time. A prior sets `unfamiliar` where the motion is unlike its training.
     """
 
-    kernel_model = memory.MEAN_VELOCITY
+    kernel_model = layout.MEAN_VELOCITY
 
     def __init__(
         self,
@@ -37,10 +37,10 @@ class MeanVelocity(Measurement):
         super().__init__(end, velocity, sigma, cov=cov, name=name)
         if self.dimension != 3:
             raise ValueError(f"velocity has {self.dimension} components; expected 3, in sensor axes.")
-        self.packed_rows[:, memory.START] = checked_starts(start, self.t)
-        self.packed_rows[:, memory.DELIVERED] = self.t
+        self.packed_rows[:, layout.START] = checked_starts(start, self.t)
+        self.packed_rows[:, layout.DELIVERED] = self.t
         if unfamiliar is not None:
-            self.packed_rows[:, memory.UNFAMILIAR] = checked(
+            self.packed_rows[:, layout.UNFAMILIAR] = checked(
                 "unfamiliar", np.array(unfamiliar, ndmin=1), len(self)
             )
 
@@ -53,11 +53,11 @@ class MeanVelocity(Measurement):
 
     @property
     def start(self) -> Array:
-        return self.packed_rows[:, memory.START]
+        return self.packed_rows[:, layout.START]
 
     @property
     def unfamiliar(self) -> np.ndarray:
-        flags: np.ndarray = self.packed_rows[:, memory.UNFAMILIAR] != 0
+        flags: np.ndarray = self.packed_rows[:, layout.UNFAMILIAR] != 0
         return flags
 
     @property

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, checked, checked_starts, checked_times, to_wxyz
-from fusion.kernels import memory
+from fusion._checks import Array, checked, checked_starts, checked_times, to_wxyz
+from fusion.kernels import layout
 from fusion.measurements.added_state import AddedState
 from fusion.measurements.built_in import BuiltIn
 from fusion.state import State
@@ -32,7 +32,7 @@ class Pose(BuiltIn):
     The noise has six components: metres along the world's axes, then radians about them.
     """
 
-    model, sizes, components = memory.POSE, (6,), _COMPONENTS
+    model, sizes, components = layout.POSE, (6,), _COMPONENTS
     ties_frame = needs_tilt = True
 
     def __init__(
@@ -56,7 +56,7 @@ class RelativePose(BuiltIn):
     The noise has six components, metres and then radians, in those axes. Intervals may not overlap.
     """
 
-    model, sizes, components = memory.RELATIVE_POSE, (6,), _COMPONENTS
+    model, sizes, components = layout.RELATIVE_POSE, (6,), _COMPONENTS
     measures_speed = needs_tilt = sealed = True
 
     def __init__(
@@ -69,7 +69,7 @@ class RelativePose(BuiltIn):
         **options: Any,
     ) -> None:
         super().__init__(end, _joined(end, translation, rotation), sigma, **options)
-        self.packed_rows[:, memory.START] = starts = checked_starts(start, self.t)
+        self.packed_rows[:, layout.START] = starts = checked_starts(start, self.t)
         if (early := starts[1:] < self.t[:-1]).any():
             i = early.argmax()
             raise ValueError(
@@ -100,9 +100,9 @@ class RelativePose(BuiltIn):
     def marks(self, t: ArrayLike) -> RelativePose:
         """Intervals of no length, which tell the filter to remember its pose at these times."""
         marks = self[np.zeros(np.size(t), int)]
-        marks.t = marks.packed_rows[:, memory.START] = t
+        marks.t = marks.packed_rows[:, layout.START] = t
         return marks
 
     @property
     def start(self) -> Array:
-        return self.packed_rows[:, memory.START]
+        return self.packed_rows[:, layout.START]

@@ -1,18 +1,18 @@
 """Position and velocity in the world's frame."""
 
-from fusion.kernels import memory
+from fusion.kernels import layout
 from fusion.measurements.built_in import BuiltIn
 
 
 class Position(BuiltIn):
     """A point's position in metres: x, y, z, or x, y alone."""
 
-    model, sizes, components = memory.POSITION, (2, 3), "x, y, z, or x, y alone"
+    model, sizes, components = layout.POSITION, (2, 3), "x, y, z, or x, y alone"
     ties_frame = True
 
 
 class Velocity(BuiltIn):
     """A point's velocity in m/s, in world axes: x, y, z, or x, y alone."""
 
-    model, sizes, components = memory.VELOCITY, (2, 3), "x, y, z, or x, y alone"
+    model, sizes, components = layout.VELOCITY, (2, 3), "x, y, z, or x, y alone"
     ties_frame = True

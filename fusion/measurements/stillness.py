@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.kernels import memory
+from fusion.kernels import layout
 from fusion.measurements.built_in import BuiltIn
 
 
 class ZeroVelocity(BuiltIn):
     """At times `t`, the body does not move: a foot on the ground, or a robot with its brakes on."""
 
-    model, sizes, components = memory.BODY_VELOCITY, (3,), "x, y, z"
+    model, sizes, components = layout.BODY_VELOCITY, (3,), "x, y, z"
 
     def __init__(self, t: ArrayLike, sigma: ArrayLike = 0.01, **options: Any) -> None:
         super().__init__(t, np.zeros((*np.shape(t), 3)), sigma, **options)
@@ -21,7 +21,7 @@ class ZeroVelocity(BuiltIn):
 class ZeroRate(BuiltIn):
     """At times `t`, the body does not turn. `sigma` is the noise of one gyro sample, in rad/s."""
 
-    model, sizes, components = memory.ZERO_RATE, (3,), "x, y, z"
+    model, sizes, components = layout.ZERO_RATE, (3,), "x, y, z"
 
     def __init__(self, t: ArrayLike, sigma: ArrayLike = 0.01, **options: Any) -> None:
         super().__init__(t, np.zeros((*np.shape(t), 3)), sigma, **options)

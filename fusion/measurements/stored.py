@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fusion.arrays import Array, checked
-from fusion.kernels import memory
+from fusion._checks import Array, checked
+from fusion.kernels import layout
 from fusion.measurements.barometer import Barometer
 from fusion.measurements.base import Measurement
 from fusion.measurements.beacon import Range
@@ -37,7 +37,7 @@ KINDS: dict[str, type[Measurement]] = {
     "mean_velocity": MeanVelocity,
 }
 _KIND_OF = {model: kind for kind, model in KINDS.items()}
-_PARAMETERS = slice(memory.LEVER_ARM, memory.VALUE)
+_PARAMETERS = slice(layout.LEVER_ARM, layout.VALUE)
 
 
 def can_store(measurement: Measurement) -> bool:

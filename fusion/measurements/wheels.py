@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.kernels import memory
+from fusion.kernels import layout
 from fusion.measurements.added_state import AddedState
 from fusion.measurements.built_in import BuiltIn
 
@@ -14,7 +14,7 @@ class BodyVelocity(BuiltIn):
     """Forward, left and, if known, up, in m/s. `scale` is the spread of a relative error to learn."""
 
     sizes: ClassVar[tuple[int, ...]] = (2, 3)
-    model, components = memory.BODY_VELOCITY, "forward, left and up, or the first two alone"
+    model, components = layout.BODY_VELOCITY, "forward, left and up, or the first two alone"
     options = ("scale",)
     measures_speed = True
     scale: float
@@ -60,7 +60,7 @@ class NoSideSlip(BuiltIn):
     That holds between the wheels that do not steer: the body's origin, or else `lever_arm`.
     """
 
-    model, sizes, components = memory.SIDE_SLIP, (2,), "left and up"
+    model, sizes, components = layout.SIDE_SLIP, (2,), "left and up"
     measures_speed = True
 
     def __init__(self, t: ArrayLike, sigma: ArrayLike = 0.1, **options: Any) -> None:

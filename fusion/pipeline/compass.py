@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array
+from fusion._checks import Array
+from fusion.io.conditioning.steadiness import interval_means
 from fusion.recording import Recording
-from fusion.steadiness import interval_means
 
 _STEP, _LONGEST = 0.2, 600.0  # s
 _TURNING = 0.15  # rad/s

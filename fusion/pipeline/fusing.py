@@ -9,7 +9,8 @@ import numpy as np
 from fusion.evaluation.alignment import align
 from fusion.evaluation.metrics import Scores
 from fusion.evaluation.modes import FUSED, score_modes, three_modes
-from fusion.io import hdf5, physics
+from fusion.io import hdf5
+from fusion.io.conditioning import unit_detection
 from fusion.pipeline.planning import Plan, plan_for
 from fusion.pipeline.settings import PriorLoader, Settings
 from fusion.recording import Recording
@@ -34,7 +35,7 @@ class Fused:
 
 def fuse(recording: Recording, settings: Settings, load_prior: PriorLoader) -> Fused:
     if recording.format == hdf5.FORMAT and not settings.reading.gyro_unit:  # other readers have checked
-        physics.gyro_unit(recording.t, recording.gyro, recording.accel, "rad/s", None, [])
+        unit_detection.gyro_unit(recording.t, recording.gyro, recording.accel, "rad/s", None, [])
     plan, began = plan_for(recording, settings), time.perf_counter()
     modes = _modes(recording, plan, settings, load_prior)
     if settings.prior is None and modes[FUSED].diagnostics.prior_out_of_depth:

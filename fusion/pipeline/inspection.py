@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusion.arrays import Array
-from fusion.ekf import EKF, rest_periods
-from fusion.io.streams import gap_length
+from fusion._checks import Array
+from fusion.estimator.ekf import EKF, rest_periods
+from fusion.io.conditioning.streams import gap_length
 from fusion.noise import GRAVITY
 from fusion.pipeline.planning import ON_FOOT, plan_for, why_not_on_foot
 from fusion.pipeline.settings import PriorLoader, Settings

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from fusion.evaluation.filter_plot import plot_diagnostics
 from fusion.evaluation.plots import plot
-from fusion.io import euroc, oxiod, ridi, ronin, ros_writing
+from fusion.io.datasets import euroc, oxiod, ridi, ronin
 from fusion.io.files import read_small_text
+from fusion.io.ros import writing
 from fusion.pipeline.fusing import Fused
 from fusion.pipeline.settings import FILES, Settings
 from fusion.recording import Recording
@@ -61,7 +62,7 @@ def write(folder: Path, path: Path, recording: Recording, fused: Fused, settings
         scratch = Path(scratch_name)
         for name in tracks:
             if name == FILES["ros2"] and settings.frame == "body":
-                ros_writing.write_bag(track, scratch / name, child_frame="base_link")
+                writing.write_bag(track, scratch / name, child_frame="base_link")
             else:
                 track.save(scratch / name)
         plot(

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from fusion.io.conditioning.steadiness import interval_means
 from fusion.measurements.wheels import BodyVelocity
 from fusion.mounting import UNMOUNTED, Mounting
 from fusion.recording import Recording
-from fusion.steadiness import interval_means
 
 _STEP = 0.25  # s
 _MOST_TILT, _MOST_YAW, _SNAP = np.radians([12, 25, 20])

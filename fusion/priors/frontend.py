@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from vqf import VQF
 
-from fusion.arrays import Array, to_wxyz
-from fusion.kernels.memory import LONG_GAP
-from fusion.kernels.resample import CARRY_SIZE, average_cells, blend_attitudes, level_cells
+from fusion._checks import Array, to_wxyz
+from fusion.kernels.frontend import CARRY_SIZE, average_cells, blend_attitudes, level_cells
+from fusion.kernels.layout import LONG_GAP
 from fusion.priors.memories import Memory
 from fusion.recording import Recording
 

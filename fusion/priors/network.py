@@ -11,9 +11,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, checked, checked_covariance
+from fusion._checks import Array, checked, checked_covariance
 from fusion.kernels.intervals import COLUMNS, put_intervals
-from fusion.kernels.memory import HISTORY_TIME
+from fusion.kernels.layout import HISTORY_TIME
 from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.priors.frontend import FRAMES, Attitudes, Cells, Features, FrontEnd
 from fusion.priors.memories import Memory, fingerprint, fitted

@@ -7,13 +7,12 @@ from weakref import WeakSet
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion.arrays import Array, require_type
+from fusion._checks import Array, check_rate, check_units, require_type
 from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, VelocityPrior
 from fusion.noise import GRAVITY
-from fusion.plausibility import check_rate, check_recording, check_units
 from fusion.priors.memories import Memory, fingerprint, fitted
 from fusion.priors.network import NetworkPrior
-from fusion.recording import Recording
+from fusion.recording import Recording, check_recording
 
 LOWEST_RATE = 40.0  # Hz; below it, the shape of a footstep is lost
 _BLOCK = 1 << 14  # samples a push, so that a prior's memory does not grow with the log
@@ -61,8 +60,8 @@ def run_prior(prior: VelocityPrior, recording: Recording, gravity: float = GRAVI
     check_prior(prior)
     check_recording(recording)
     recording.check()
-    check_rate(recording, LOWEST_RATE, "a prior")
-    check_units(recording, gravity)
+    check_rate(recording.t, LOWEST_RATE, "a prior")
+    check_units(recording.t, recording.gyro, recording.accel, gravity)
     stream = prior.open()
     blocks = (slice(first, first + _BLOCK) for first in range(0, len(recording), _BLOCK))
     return MeanVelocity.join(

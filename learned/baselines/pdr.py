@@ -4,11 +4,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks
 
+from fusion.dead_reckoning import filtered_attitudes
 from fusion.priors.frontend import device_attitudes, interpolated
-from fusion.reckoning import filtered_attitudes
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
-from learned.prior import pointing
+from learned.runtime.prior import pointing
 
 _SMOOTHING = 0.05  # s
 _SHORTEST_STEP, _LONGEST_STEP = 0.3, 1.0  # s

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array, from_wxyz
+from fusion._checks import Array, from_wxyz
 from fusion.noise import GRAVITY
 from fusion.priors.frontend import FrontEnd, device_attitudes, interpolated
 from fusion.recording import Recording

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from learned.artefact import load
-from learned.catalog import build
 from learned.models.base import Network
+from learned.models.catalog import build
+from learned.runtime.files import load
 
 
 @dataclass(frozen=True)

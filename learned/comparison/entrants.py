@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from learned.catalog import architectures
+from learned.models.catalog import architectures
 
 _NEITHER = {"smoothing": 0.0, "skip": "plain"}
 

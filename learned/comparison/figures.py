@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 
 from fusion.evaluation.modes import NETWORK
 from fusion.evaluation.plots import draw_tracks, save_figure, thinned
-from fusion.io.datasets import Entry
-from learned.catalog import architectures
+from fusion.io.discovery import Entry
 from learned.comparison.costs import Cost
 from learned.comparison.report import Networks, over_sets
 from learned.comparison.scoring import Result
+from learned.models.catalog import architectures
 
 # More lines than these in one panel cannot be told apart.
 _FEATURED = ("resnet", "lstm", "lightnit", "cnn-sequential", "equivariant")

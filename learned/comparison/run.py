@@ -7,14 +7,14 @@ from typing import Any
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from fusion.io.datasets import Entry
+from fusion.io.discovery import Entry
 from fusion.io.files import replacing
-from learned.catalog import build
 from learned.comparison.costs import cost_of
 from learned.comparison.entrants import Entrant
 from learned.comparison.figures import draw_figures
 from learned.comparison.report import report
 from learned.comparison.scoring import Protocol, score_baselines, score_network
+from learned.models.catalog import build
 from learned.training.recipe import Recipe
 from learned.training.run import train
 from learned.training.table import open_table

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from fusion.dead_reckoning import strapdown
 from fusion.evaluation.alignment import align
 from fusion.evaluation.metrics import Scores, evaluate, stands_still
 from fusion.evaluation.modes import FUSED, NETWORK, STANDS_STILL, STRAPDOWN, three_modes
 from fusion.evaluation.plots import thinned
-from fusion.inertial import strapdown
-from fusion.io.datasets import Entry, fingerprint
+from fusion.io.discovery import Entry, fingerprint
 from fusion.io.files import replacing
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
-from learned.artefact import load
 from learned.baselines import Ridi, pdr
+from learned.runtime.files import load
 
 PDR, PDR_FITTED, RIDI = "PDR", "PDR, start fitted", "RIDI"
 # The papers fit the start of a method that cannot know which way it set off. Seconds of truth:

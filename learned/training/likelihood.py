@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusion.arrays import Array
+from fusion._checks import Array
 
 _DEGREES = 20.0  # of freedom: a few wild errors should widen the covariance, but not decide it
 

@@ -2,7 +2,7 @@
 
 from os import PathLike
 
-from learned.artefact import load
+from learned.runtime.files import load
 
 PLATFORMS = {"pedestrian": "equivariant", "rigid": "rigid"}
 

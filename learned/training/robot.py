@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fusion.io.files import replacing
-from learned.prior import LearnedPrior
+from learned.runtime.prior import LearnedPrior
 from learned.training.report import report
 from learned.training.scoring import mode_scores
 from learned.training.splitting import split

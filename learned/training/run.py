@@ -12,10 +12,10 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from learned.catalog import build
-from learned.export import save
+from learned.export.restore import network_of
+from learned.export.writing import save
+from learned.models.catalog import build
 from learned.models.rigid import RigidNet
-from learned.restore import network_of
 from learned.training import checkpoint
 from learned.training.curves import write_curves
 from learned.training.hardware import Hardware, claim

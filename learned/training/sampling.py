@@ -8,7 +8,7 @@ import torch
 from scipy.linalg import null_space
 from torch import Tensor
 
-from fusion.arrays import from_wxyz
+from fusion._checks import from_wxyz
 from fusion.noise import GRAVITY
 from learned.training.table import ACCEL, ATTITUDE, GYRO, LABEL, UNLABELLED, VELOCITY, Table
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from fusion.io.datasets import hold_back
+from fusion.io.discovery import hold_back
 from fusion.recording import Recording
 from learned.training.table import Source, opened
 

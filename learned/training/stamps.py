@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from fusion.trajectory import LONGEST_TRUTH_STEP, Trajectory
 
 

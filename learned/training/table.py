@@ -11,10 +11,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from tqdm import tqdm
 
-from fusion.arrays import Array, from_wxyz
-from fusion.io.datasets import Entry, fingerprint
+from fusion._checks import Array, check_units, from_wxyz
+from fusion.io.discovery import Entry, fingerprint
 from fusion.io.files import replacing
-from fusion.plausibility import check_units
+from fusion.noise import GRAVITY
 from fusion.priors.frontend import Attitudes, Cells, FrontEnd, device_attitudes
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
@@ -114,7 +114,7 @@ def labelled_pieces(
         raise ValueError(
             "training needs truth with position and attitude; only on a rigid platform are fixes enough."
         )
-    check_units(recording)
+    check_units(recording.t, recording.gyro, recording.accel, GRAVITY)
     attitudes: Attitudes | None = device_attitudes(recording) if device_attitude else None
     for cells in FrontEnd(rate, "level", attitudes).push(recording.t, recording.gyro, recording.accel):
         end = cells.end

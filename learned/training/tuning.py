@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusion.ekf import EKF
+from fusion.estimator.ekf import EKF
 from fusion.evaluation.alignment import HEADING_TIME, align, overlapping_truth
 from fusion.evaluation.metrics import evaluate
 from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior

@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 import fusion
 import learned
+from learned.export.restore import restored
 from learned.models.equivariant import EquivariantNet
 from learned.models.familiarity import WaryRunner
-from learned.restore import restored
 from scripts.familiarity import scenes
 from scripts.familiarity.fitting import examples, fit
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from sim.pedestrian.harmonics import FORWARD, LEFT, ORDERS, PITCH, ROLL, UP, YAW, Pattern
 from sim.pedestrian.person import Person
 from sim.pedestrian.placements import Placement

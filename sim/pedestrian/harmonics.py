@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusion.arrays import Array
+from fusion._checks import Array
 
 FORWARD, LEFT, UP, ROLL, PITCH, YAW = range(6)
 ORDERS = np.arange(1, 9)  # 1 is the stride, 2 the step

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.signal import bilinear, lfilter
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from fusion.noise import GRAVITY
 from sim import quaternions
 from sim.pedestrian.gait import Gait, Steps

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
-from fusion.arrays import Array
-from fusion.inertial import strapdown
+from fusion._checks import Array
+from fusion.dead_reckoning import strapdown
 from fusion.priors.frontend import FrontEnd
 from fusion.recording import Recording
 from fusion.state import State

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fusion.ekf import EKF
+from fusion.estimator.ekf import EKF
 from fusion.measurements.position import Position
 from fusion.noise import ImuNoise
 from fusion.recording import Recording

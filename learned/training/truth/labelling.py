@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
-from fusion.arrays import Array
+from fusion._checks import Array, check_units
 from fusion.measurements.gnss import Gnss
 from fusion.measurements.position import Position
-from fusion.plausibility import check_units
+from fusion.noise import GRAVITY
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 from learned.training.stamps import in_gap
@@ -38,7 +38,7 @@ def labelled(sources: Sequence[Source], progress: bool = False) -> list[Labelled
     for index, source in enumerate(tqdm(sources, "aligning", unit="log", leave=False, disable=not progress)):
         name = f"recording {index}" if isinstance(source, Recording) else source.path.name
         with opened(source) as recording:
-            check_units(recording)
+            check_units(recording.t, recording.gyro, recording.accel, GRAVITY)
             truth = recording.truth
             if truth is not None and truth.attitude_wxyz is not None and _is_dense(truth):
                 offset = clock.from_turns(recording, truth)

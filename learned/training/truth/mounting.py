@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
-from fusion.arrays import Array
+from fusion._checks import Array
 from fusion.noise import GRAVITY
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory

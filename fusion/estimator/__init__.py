@@ -1,0 +1,1 @@
+"""The error-state Kalman filter. docs/architecture.md follows a sample through it."""

@@ -1,0 +1,1 @@
+"""From what a file holds to a recording: stamps, units and bad rows, whatever the format."""

@@ -1,0 +1,1 @@
+"""Tables of text, as loggers, apps and spreadsheets save them."""

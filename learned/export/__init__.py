@@ -1,0 +1,1 @@
+"""Between torch modules and priors' files."""

@@ -1,0 +1,91 @@
+"""Opening a prior's file: an ONNX graph, with our description of it as JSON in its metadata."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from learned.extras import require_torch
+from learned.runtime.file_prior import FilePrior
+from learned.runtime.prior import LearnedPrior
+from learned.spec import Spec
+
+FORMAT_VERSION = 1
+METADATA_KEY = "fusion_nav"
+LARGEST_FILE = 1 << 30  # bytes
+_WEIGHTS = Path(__file__).parents[1] / "weights"
+RONIN_SUFFIXES = (".pt", ".pth")
+
+
+def shipped() -> list[str]:
+    """The names that `load` takes."""
+    return sorted(path.stem for path in _WEIGHTS.glob("*.onnx"))
+
+
+def load(name: str | PathLike[str], *, stride: int | None = None, threads: int = 1) -> LearnedPrior:
+    """A shipped prior by name, a file that `fusion train` wrote, or one of RoNIN's checkpoints.
+
+    `stride` sets how many samples lie between a window network's outputs. No file can run code.
+    """
+    path = locate(name)
+    if path.suffix.lower() in RONIN_SUFFIXES:
+        require_torch()
+        from learned.models.ronin_checkpoint import import_network
+        from learned.wrapping import wrap
+
+        network = import_network(path)
+        network.spec = _with_stride(network.spec, stride)
+        return wrap(network)
+    return _load_onnx(path, stride, threads)
+
+
+def locate(name: str | PathLike[str]) -> Path:
+    """The file behind a shipped name, a run's folder or a path."""
+    path = _WEIGHTS / f"{name}.onnx" if name in shipped() else Path(name)
+    if path.is_dir():
+        path = path / "prior.onnx"
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"{name} is neither a prior's file nor a shipped prior ({', '.join(shipped())})."
+        )
+    if path.stat().st_size > LARGEST_FILE:
+        raise ValueError(f"{path} holds {path.stat().st_size} bytes; a prior may hold {LARGEST_FILE}.")
+    return path
+
+
+def _with_stride(spec: Spec, stride: int | None) -> Spec:
+    if stride is not None and spec.kind == "sequence" and stride != spec.stride:
+        raise ValueError(f"a sequence network's stride is fixed at {spec.stride} samples; leave stride out.")
+    return spec if stride is None else replace(spec, stride=stride)
+
+
+def _load_onnx(path: Path, stride: int | None, threads: int) -> LearnedPrior:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    content = path.read_bytes()
+    try:
+        # From bytes, so that the graph cannot name other files as its weights.
+        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise ValueError(f"{path} is not a prior, or is damaged: {error}") from None
+    spec, info = described(path, session.get_modelmeta().custom_metadata_map)
+    return FilePrior(content, session, _with_stride(spec, stride), info)
+
+
+def described(path: Path, metadata: Mapping[str, str]) -> tuple[Spec, dict[str, Any]]:
+    """How a file's network is fed, and the rest of its description."""
+    if METADATA_KEY not in metadata:
+        raise ValueError(
+            f"{path} is an ONNX model, but does not say how to feed it. Run it through fusion.WindowPrior."
+        )
+    info = json.loads(metadata[METADATA_KEY])
+    if info["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {info['format_version']}. Upgrade fusion-nav to open it."
+        )
+    spec = info.pop("spec")
+    return Spec(**spec | {"sigma": tuple(spec["sigma"])}), info

@@ -1,0 +1,117 @@
+"""ONNX's operators, on a tape. Each takes its node's inputs, and its attributes as keywords."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from learned.runtime.stepping.graph import DTYPES
+from learned.runtime.stepping.tape import Tape, varies
+
+
+def _elementwise(function: np.ufunc, tape: Tape, *operands: ndarray) -> ndarray:
+    return tape.apply(function, *operands)
+
+
+def _sigmoid(tape: Tape, x: ndarray, *, steepness: float = 1.0, height: float = 1.0) -> ndarray:
+    decay = tape.apply(np.exp, tape.apply(np.multiply, x, -steepness))
+    return tape.apply(np.divide, height, tape.apply(np.add, decay, 1.0))
+
+
+def _clip(tape: Tape, x: ndarray, low: ndarray | None = None, high: ndarray | None = None) -> ndarray:
+    x = x if low is None else tape.apply(np.maximum, x, low)
+    return x if high is None else tape.apply(np.minimum, x, high)
+
+
+def _sum(tape: Tape, x: ndarray, axes: Sequence[int], keepdims: int = 1) -> ndarray:
+    for axis in axes:
+        x = tape.sum(x, axis)
+    return x if keepdims else x.squeeze(tuple(axes))
+
+
+def _mean(tape: Tape, x: ndarray, axes: Sequence[int], keepdims: int = 1) -> ndarray:
+    total = _sum(tape, x, axes, keepdims)
+    return tape.apply(np.multiply, total, total.size / x.size)
+
+
+def _running_sum(tape: Tape, x: ndarray, axis: ndarray) -> ndarray:
+    return np.stack(list(accumulate(np.moveaxis(x, int(axis), 0), partial(tape.apply, np.add))), int(axis))
+
+
+def _layer_norm(tape: Tape, x: ndarray, scale: ndarray, bias: ndarray, axis: int, epsilon: float) -> ndarray:
+    axes = range(axis % x.ndim, x.ndim)
+    x = tape.apply(np.subtract, x, _mean(tape, x, axes))
+    variance = tape.apply(np.add, _mean(tape, tape.apply(np.multiply, x, x), axes), epsilon)
+    x = tape.apply(np.divide, x, tape.apply(np.sqrt, variance))
+    return tape.apply(np.add, tape.apply(np.multiply, x, scale), bias)
+
+
+def _conv(tape: Tape, x: ndarray, weight: ndarray, *, group: int, **layout: list[int]) -> ndarray:
+    if x.shape[2:] != weight.shape[2:] or any(layout["pads"]):
+        raise NotImplementedError("a convolution with more than one output in time")
+    groups = zip(np.split(x.ravel(), group), np.split(weight.reshape(len(weight), -1), group), strict=True)
+    return np.concatenate([tape.product(taps, kernel.T) for taps, kernel in groups]).reshape(1, -1, 1)
+
+
+def _concat(tape: Tape, *parts: ndarray, axis: int) -> ndarray:
+    return np.concatenate([tape.placed(part) for part in parts] if any(map(varies, parts)) else parts, axis)
+
+
+def _slice(_: Tape, x: ndarray, starts: ndarray, ends: ndarray, axes: ndarray, steps: Any = None) -> ndarray:
+    cuts = [slice(None)] * x.ndim
+    for i, axis in enumerate(axes):
+        cuts[axis] = slice(starts[i], ends[i], None if steps is None else steps[i])
+    return x[tuple(cuts)]
+
+
+def _reshape(_: Tape, x: ndarray, shape: ndarray, allowzero: int = 0) -> ndarray:
+    return x.reshape([size if size or allowzero else x.shape[i] for i, size in enumerate(shape)])
+
+
+def _cast(_: Tape, x: ndarray, to: int) -> ndarray:
+    if varies(x) and DTYPES[to] != "<f4":
+        raise NotImplementedError("arithmetic in another type than float32")
+    return x if varies(x) else x.astype(DTYPES[to])
+
+
+_ELEMENTWISE: dict[str, np.ufunc] = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": np.divide,
+    "Abs": np.abs,
+    "Exp": np.exp,
+    "Log": np.log,
+    "Sqrt": np.sqrt,
+    "Floor": np.floor,
+    "Sin": np.sin,
+    "Cos": np.cos,
+}
+OPERATORS: dict[str, Callable[..., Any]] = {
+    **{name: partial(_elementwise, function) for name, function in _ELEMENTWISE.items()},
+    "Neg": lambda tape, x: tape.apply(np.multiply, x, -1),
+    "Sigmoid": _sigmoid,
+    "Tanh": lambda tape, x: tape.apply(np.subtract, _sigmoid(tape, x, steepness=2.0, height=2.0), 1.0),
+    "Clip": _clip,
+    "ReduceSum": _sum,
+    "ReduceMean": _mean,
+    "CumSum": _running_sum,
+    "LayerNormalization": _layer_norm,
+    "MatMul": Tape.product,
+    "Conv": _conv,
+    "Constant": lambda _, value: value,
+    "Identity": lambda _, x: x,
+    "Shape": lambda _, x: np.array(x.shape),
+    "Cast": _cast,
+    "Concat": _concat,
+    "Slice": _slice,
+    "Split": lambda _, x, sizes, axis=0: np.split(x, sizes.cumsum()[:-1], axis),
+    "Gather": lambda _, x, indices, axis=0: x.take(indices, axis),
+    "Reshape": _reshape,
+    "Transpose": lambda _, x, perm: x.transpose(perm),
+    "Squeeze": lambda _, x, axes: x.squeeze(tuple(axes)),
+    "Unsqueeze": lambda _, x, axes: np.expand_dims(x, tuple(axes)),
+}
