@@ -4,7 +4,7 @@ import numpy as np
 
 from fusion._checks import Array, from_wxyz
 from fusion.kernels import strapdown as kernels
-from fusion.kernels.layout import LEVELLING_TIME, LONGEST_COAST
+from fusion.kernels.tuning import LEVELLING_TIME, LONGEST_COAST
 from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
 from fusion.noise import GRAVITY
 from fusion.priors.frontend import Attitudes, FrontEnd, device_attitudes, interpolated

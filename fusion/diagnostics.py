@@ -11,9 +11,9 @@ import numpy as np
 
 from fusion._checks import Array
 from fusion.kernels import layout
-from fusion.measurements.base import REASONS
 
-INTERNAL = {"prior": layout.PRIOR, "rest": layout.REST, "zero rate": layout.REST_RATE, "floor": layout.FLOOR}
+REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU", "not ready")
+INTERNAL = {"prior": layout.PRIOR, "rest": layout.ZUPT, "zero rate": layout.ZARU, "floor": layout.FLOOR}
 _STEPS = ("repeated stamps", "tiny steps", "gaps", "long gaps")
 OUT_OF_DEPTH = 0.3  # the share of unfamiliar intervals from which a track is not to be trusted
 
@@ -54,7 +54,7 @@ class Diagnostics:
     @classmethod
     def of(
         cls,
-        header: np.void,
+        shared: np.void,
         slots: Mapping[tuple[str, int], int],
         refused: Mapping[tuple[int, int], int],
         reports: Mapping[int, Array] | None = None,
@@ -63,7 +63,7 @@ class Diagnostics:
         sensors = {}
         names: Counter[str] = Counter()
         for name, slot in [*((name, slot) for (name, _), slot in sorted(slots.items())), *INTERNAL.items()]:
-            sensor = header["sensors"][slot]
+            sensor = shared["sensors"][slot]
             counts = sensor["counts"] + [refused.get((slot, outcome), 0) for outcome in layout.OUTCOMES]
             if counts.any():
                 latest = sensor["report"][None][: int(sensor["counts"].any())]
@@ -81,11 +81,11 @@ class Diagnostics:
                     rows[:, layout.OUTCOME] <= layout.RECOVERED,
                     slot < layout.FIRST_SENSOR,
                 )
-        intervals = int(header["sensors"]["counts"][layout.PRIOR].sum())
+        intervals = int(shared["sensors"]["counts"][layout.PRIOR].sum())
         return cls(
             sensors,
-            dict(zip(_STEPS, header["odd_steps"].tolist(), strict=True)),
-            int(header["unfamiliar_intervals"]) / max(intervals, 1),
+            dict(zip(_STEPS, shared["clock"]["odd_steps"].tolist(), strict=True)),
+            int(shared["unfamiliar_intervals"]) / max(intervals, 1),
             np.empty((0, layout.LOG_SIZE)) if log is None else log,
         )
 
@@ -99,11 +99,11 @@ class Diagnostics:
 
     @property
     def gyro_bias(self) -> Array:
-        return self.log[:, layout.LOG_GYRO_BIAS : layout.LOG_GYRO_BIAS + 3]
+        return self.log[:, layout.LOG_BIASES : layout.LOG_BIASES + 3]
 
     @property
     def accel_bias(self) -> Array:
-        return self.log[:, layout.LOG_ACCEL_BIAS : layout.LOG_ACCEL_BIAS + 3]
+        return self.log[:, layout.LOG_BIASES + 3 : layout.LOG_BIASES + 6]
 
     @property
     def prior_scale(self) -> Array:

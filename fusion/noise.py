@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 GRAVITY = 9.80665
+KNOWN_START = (0.01, 0.05, 0.001)  # rad, m/s and m: the sigmas of an initial state that has no covariance
 
 
 def _check_fields(values: ImuNoise | PriorErrors) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, checked, checked_times, require_type, sample_rate, to_wxyz
-from fusion.kernels import layout
+from fusion.kernels import tuning
 from fusion.measurements.base import Measurement
 from fusion.mounting import Mounting
 from fusion.state import State
@@ -123,7 +123,7 @@ def from_initial(recording: Recording, initial: State | None) -> Recording:
 
 
 def check_clock(initial: State, first: float, last: float) -> None:
-    if not first - layout.LONG_GAP <= initial.t <= last:
+    if not first - tuning.LONG_GAP <= initial.t <= last:
         raise ValueError(
             f"the initial state is at t = {initial.t}, but the samples run from {first} to {last}. "
             "Put both on one clock."

@@ -12,17 +12,13 @@ from scipy.spatial.transform import Rotation
 from fusion._checks import Array, checked, checked_covariance, from_wxyz, to_wxyz
 from fusion.geodesy import Origin, to_geodetic
 from fusion.kernels import frames
+from fusion.kernels.layout import BASE_SIZE
 from fusion.mounting import UNMOUNTED, Mounting
 
 # Errors are true minus estimated. The attitude error is a rotation vector in world axes.
-BLOCKS = {
-    "attitude": slice(0, 3),
-    "velocity": slice(3, 6),
-    "position": slice(6, 9),
-    "gyro_bias": slice(9, 12),
-    "accel_bias": slice(12, 15),
-}
-ERROR_SIZE = 15
+_NAMES = ("attitude", "velocity", "position", "gyro_bias", "accel_bias")
+BLOCKS = {name: slice(first, first + 3) for name, first in zip(_NAMES, range(0, BASE_SIZE, 3), strict=True)}
+ERROR_SIZE = BASE_SIZE
 
 
 class State:
@@ -77,9 +73,12 @@ class State:
     def from_filter(
         cls, t: float, x: Array, blocks: Mapping[str, slice], covariance: Array | None = None
     ) -> State:
-        """`x` is a filter's state vector and then the angular rate; `blocks` places the added states."""
+        """`x` is a filter's state vector and then the angular rate; `blocks` places the added states.
+
+        Those that are named in brackets are the filter's own affair.
+        """
         state = cls.from_vector(t, x[: ERROR_SIZE + 1])
-        state.added = {name: x[1:][block] for name, block in blocks.items()}
+        state.added = {name: x[1:][block] for name, block in blocks.items() if name[:1] != "("}
         state.gyro = x[-3:] + state.gyro_bias
         if covariance is not None:
             state.covariance, state._whole = covariance[:ERROR_SIZE, :ERROR_SIZE], (covariance, blocks)

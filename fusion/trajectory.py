@@ -44,7 +44,7 @@ class Trajectory:
     odometry: Trajectory | None = None
     mounting = UNMOUNTED
     frame_moves: tuple[FrameMove, ...] = ()
-    gyro: Array | None = None  # the readings, which give the velocity of other points on the body
+    angular_rate: Array | None = None  # with a mounting: it gives the velocity of the body's origin
     diagnose: Callable[[], Diagnostics] | None = None
 
     def __init__(
@@ -122,7 +122,7 @@ class Trajectory:
         )
         part.oriented, part.frame_moves = self.oriented, self.frame_moves
         part.origin, part.mounting = self.origin, self.mounting
-        for name in ("velocity", "attitude_wxyz", "position_cov", "gyro"):
+        for name in ("velocity", "attitude_wxyz", "position_cov", "angular_rate"):
             if (values := getattr(self, name)) is not None:
                 setattr(part, name, values[rows])
         return part
@@ -164,14 +164,11 @@ class Trajectory:
     def of_body(self) -> Trajectory:
         """The track of the body that the IMU is mounted on. The covariance stays the IMU's."""
         body = self.in_one_frame()
-        wxyz, velocity = body.attitude_wxyz, body.velocity
-        if self.mounting is not UNMOUNTED and not (self.gyro is None or wxyz is None or velocity is None):
-            body.attitude_wxyz, body.velocity, body.position = rows = (
-                wxyz.copy(),
-                velocity.copy(),
-                body.position.copy(),
-            )
-            track_of_body(*rows, np.ascontiguousarray(self.gyro), self.mounting.vector)
+        wxyz, velocity, rate = body.attitude_wxyz, body.velocity, self.angular_rate
+        if self.mounting is not UNMOUNTED and not (rate is None or wxyz is None or velocity is None):
+            rows = wxyz.copy(), velocity.copy(), body.position.copy()
+            track_of_body(*rows, np.ascontiguousarray(rate), self.mounting.vector)
+            body.attitude_wxyz, body.velocity, body.position = rows
             body.mounting, body.odometry = UNMOUNTED, self.odometry and self.odometry.of_body()
         return body
 

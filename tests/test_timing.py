@@ -115,7 +115,7 @@ def test_the_past_that_is_kept_does_not_grow():
     fixes, ekf = sim.position_fixes(recording, 10), fusion.EKF(initial=recording.truth.state(0))
     for start, end in ((0, 10), (10.001, 60)):
         feed(ekf, recording.between(start, end), [fixes[(fixes.t >= start) & (fixes.t <= end)]], -0.05)
-        sizes.append(len(pickle.dumps(vars(ekf._journal))))
+        sizes.append(len(pickle.dumps(vars(ekf._journal) | {"filter": None})))
     assert sizes[1] < 1.05 * sizes[0]
 
 
@@ -179,9 +179,9 @@ def test_what_cannot_be_saved_or_loaded_says_why(tmp_path, walk, pedestrian):
         fusion.EKF.load(path, pedestrian)
     path.write_bytes(content)
     with h5py.File(path, "r+") as file:
-        headers = file["headers"][()]
-        headers["states"] = 500
-        file["headers"][...] = headers
+        shared = file["shared"][()]
+        shared["blocks"]["states"] = 500
+        file["shared"][...] = shared
     with pytest.raises(ValueError, match="out of range"):
         fusion.EKF.load(path, pedestrian)
     walk.save(path)

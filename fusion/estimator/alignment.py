@@ -1,154 +1,155 @@
-"""When a filter takes on the frame of a global sensor. `anchoring` has the geometry.
+"""How a filter that started by itself takes on the frame of a global sensor.
 
-A filter that starts by itself puts its origin and heading wherever it began. The first measurement that fixes
-an axis moves the origin. Heading may be 180° off, which no linear update can mend. So unless one sample tells
-it, the filter waits for motion, and then splits into copies that face different ways for fixes to weed out.
+It levels itself, and puts the origin and the heading wherever it began. The first measurement that fixes an
+axis moves the origin along it. The heading may be 180° off, which no linear update can mend:
+
+    LOCAL ──a sensor sees the heading──▶ UNOBSERVED ──motion──▶ SEARCHING ──one hypothesis left──▶ ALIGNED
+                                           │  ▲  ▲────────rest──────┘                               ▲  │
+                                           │  └──────────────── its variance outgrows linearity ────┼──┘
+                                           └─────────────────── one sample tells it ────────────────┘
 """
 
-import math
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fusion._checks import Array
-from fusion.estimator import added_states, anchoring, error_state
-from fusion.estimator.anchoring import Hypothesis
-from fusion.estimator.yaw_gsf import Bank
-from fusion.kernels import api, layout
+from fusion.estimator import yaw_gsf
+from fusion.estimator.filter import Filter, Frame
+from fusion.kernels import api, gaussian_sum, layout, tuning
+from fusion.kernels.layout import D_POSITION
 from fusion.measurements.base import Measurement
-from fusion.measurements.beacon import Range, trilaterate
-from fusion.measurements.built_in import BuiltIn
+from fusion.measurements.beacon import trilaterate
+from fusion.measurements.observability import heading_error, pinned_axes
 from fusion.state import BLOCKS, State
-from fusion.trajectory import FrameMove
-
-_RANGES_TOGETHER = 2.0  # s
-_TRILATERATED_SIGMA = 2.0  # m
-_POSITION = layout.D_POSITION + np.arange(3)
+from fusion.trajectory import FrameMove, Trajectory
 
 
-def ties_frame(sample: Measurement) -> bool:
-    """Whether it may. What an unknown state can explain says nothing of the frame."""
-    if sample.kernel_model == layout.IN_PYTHON:
-        return all(state.sigma is not None for state in sample.states.values())
-    return isinstance(sample, BuiltIn) and sample.ties_frame
-
-
-def adopt(bank: Bank, sample: Measurement) -> bool:
+def align(filter: Filter, sample: Measurement, slot: int) -> bool:
     """Take on as much of the sample's frame as it reveals. False if it cannot be used yet."""
-    ledger, setup = bank.ledger, bank.setup
-    if ledger.oriented and all(ledger.pinned) and len(bank.copies) == 1 and not _is_vague(bank):
-        return True
-    own_origin = setup.initial is None or (bank.origin is not None and setup.origin is None)
-    state = bank.state_at(bank.core, float(sample.t[0]))
-    residual, jacobian = bank.linearize(bank.core, sample)
-    pinned, located = anchoring.pinned_axes(jacobian), None
-    if isinstance(sample, Range):
-        pinned = np.full(3, not bank.anchored)
-        if own_origin and not bank.anchored and (located := _locate(bank, sample, state)) is None:
+    state, frame, setup = filter.state, filter.frame, filter.setup
+    observes, t = state.sensors[slot]["observes"], float(sample.t[0])
+    now = filter.state_at(filter.leader, t)
+    residual, jacobian = sample.linearize(0, now)
+    axes, located = pinned_axes(sample, jacobian), None
+    own_origin = setup.initial is None or (now.origin is not None and setup.origin is None)
+    if sample.kernel_model == layout.POSITION and sample.packed_rows[0, layout.NEW_ORIGIN]:
+        frame = frame._replace(pinned=Frame().pinned)
+    if observes & layout.SEES_DISTANCE:
+        axes = np.full(3, not any(frame.pinned[:2]))
+        if (
+            own_origin
+            and axes.any()
+            and (located := _locate(filter, sample, now, residual, jacobian)) is None
+        ):
             return False
-    sees_heading = (
-        pinned[:2].any() or isinstance(sample, Range) or anchoring.sees_heading(sample, state, residual)
-    )
-    angle, opens = sample.heading_error(state), sees_heading and not ledger.oriented
-    if opens:
-        bank.ledger = bank.ledger._replace(oriented=True)
-        bank.core["heading_known"] = True
-        if setup.initial is None:
-            anchoring.open_heading(bank.core)
-            bank.ledger = bank.ledger._replace(start=(float(bank.core["t"][0]), 0.0, 0.0))
-    if angle is not None and (_is_vague(bank) or len(bank.copies) > 1):
-        _turn(bank, [angle], 0.9 * layout.VAGUE_HEADING)
-        bank.ledger = bank.ledger._replace(start=None)
 
-    new = pinned & ~np.array(ledger.pinned)
+    if observes & layout.SEES_HEADING and not frame.oriented:
+        start = (float(state.clock["t"]), 0.0, 0.0) if setup.initial is None else None
+        filter.frame, state.alignment["heading"] = (
+            filter.frame._replace(oriented=True, start=start),
+            layout.ALIGNED,
+        )
+        if start:
+            state.open_heading(tuning.UNKNOWN_HEADING)
+    if _search_step(filter, sample, slot) == gaussian_sum.TURN:
+        if (angle := heading_error(sample, now, jacobian)) is not None:
+            yaw_gsf.turn(filter, angle)
+        elif len(state.hypotheses) == 1:
+            yaw_gsf.split(filter)
+        _forget_frame(filter)
+
+    new = axes & ~np.array(frame.pinned)
     if own_origin and new.any():
-        move_origin(bank, sample, new, located)
+        _move_origin(filter, sample, new, located)
         if located is None and new[:2].any():
-            bank.ledger = bank.ledger._replace(probation=(bank.slot(sample), float(sample.t[0]), 0))
-    bank.ledger = bank.ledger._replace(pinned=tuple((pinned | ledger.pinned).tolist()))
+            filter.frame = filter.frame._replace(probation=(slot, t, 0))
+    elif frame.probation and frame.probation[0] == slot:
+        _try_first_fix(filter, sample, axes)
+    filter.frame = filter.frame._replace(pinned=tuple((axes | frame.pinned).tolist()))
 
-    if sees_heading:
-        by_attitude = jacobian[:, BLOCKS["attitude"]].any() and sample.kernel_model == layout.IN_PYTHON
-        _seek_heading(bank, by_attitude or api.moves_enough(bank.core))
+    if (step := _search_step(filter, sample, slot)) in (gaussian_sum.SPLIT, gaussian_sum.COLLAPSE):
+        (yaw_gsf.split if step == gaussian_sum.SPLIT else yaw_gsf.collapse)(filter)
+        _forget_frame(filter)
     return True
 
 
-def _seek_heading(bank: Bank, it_shows: bool) -> None:
-    if it_shows and _is_vague(bank):
-        _turn(bank, anchoring.HEADINGS, anchoring.HEADING_SIGMA)
-    elif not it_shows and len(bank.copies) > 1 and (_is_vague(bank) or anchoring.idle(bank.copies)):
-        _turn(bank, [0.0], anchoring.UNKNOWN_SIGMA)
+def _search_step(filter: Filter, sample: Measurement, slot: int) -> int:
+    return int(api.alignment_step(filter.state.record, slot, sample.packed_rows)[1])
 
 
-def _is_vague(bank: Bank) -> bool:
-    return anchoring.heading_variance(bank.core) > layout.VAGUE_HEADING**2
+def _try_first_fix(filter: Filter, sample: Measurement, axes: np.ndarray) -> None:
+    """If the next fix disagrees with the first, either may be the wild one. Follow the newer until two agree."""
+    assert filter.frame.probation
+    (slot, since, moves), state = filter.frame.probation, filter.state
+    nis = min(state.nis(index, sample, *filter.linearize(index, sample)) for index in state.hypotheses)
+    in_time = sample.t[0] < since + tuning.PROBATION_TIME and moves <= tuning.OUTLIER_RUN
+    if disagrees := in_time and nis > state.sensors[slot]["threshold"]:
+        _move_origin(filter, sample, axes)
+    filter.frame = filter.frame._replace(probation=(slot, since, moves + 1) if disagrees else None)
 
 
-def _locate(bank: Bank, sample: Range, state: State) -> Array | None:
-    newest = (state.t, float(sample.value[0, 0]), *sample.beacon[0].tolist())
+def _locate(
+    filter: Filter, sample: Measurement, now: State, residual: Array, jacobian: Array
+) -> Array | None:
+    """Keep each beacon's latest range, until they tell the position. A range's gradient leads from its beacon."""
+    distance = float(sample.value[0, 0])
+    beacon = now.position - (distance - residual[0]) * jacobian[0, BLOCKS["position"]]
     kept = [
-        one for one in bank.ledger.ranges if one[0] > state.t - _RANGES_TOGETHER and one[2:] != newest[2:]
+        one
+        for one in filter.frame.ranges
+        if one[0] > now.t - tuning.RANGE_WINDOW and np.linalg.norm(beacon - one[2:]) > tuning.BEACON_SPREAD
     ]
-    ranges = np.array([*kept, newest])
-    located = trilaterate(ranges[:, 2:], ranges[:, 1], state.position[2])
-    bank.ledger = bank.ledger._replace(ranges=(*kept, newest) if located is None else ())
+    ranges = np.array([*kept, (now.t, distance, *beacon)])
+    located = trilaterate(ranges[:, 2:], ranges[:, 1], now.position[2])
+    filter.frame = filter.frame._replace(ranges=tuple(map(tuple, ranges.tolist())) if located is None else ())
     return located
 
 
-def _turn(bank: Bank, angles: Sequence[float], sigma: float) -> None:
-    """Replace all copies by the leader, turned by each of `angles`."""
-    leader, start = bank.copies[0], bank.ledger.start
-    error_state.catch_up(leader.core)
-    content, copies = error_state.frozen(leader.core), list[Hypothesis]()
-    # A heading that was once known is still the likeliest, for all its doubt.
-    variance = math.inf if start else anchoring.heading_variance(leader.core)
-    for angle in angles:
-        core = error_state.thaw(error_state.twin(leader.core), content) if copies else leader.core
-        anchoring.turn(core, angle, sigma)
-        core["searching"], core["awaits_motion"] = len(angles) > 1, False
-        core["cost"] = math.remainder(angle, math.tau) ** 2 / variance
-        copy = leader._replace(core=core)
-        if start:
-            # The track from before the first fix turns too, about where that fix was.
-            pivot = complex(*start[1:])
-            shift = pivot * (1 - np.exp(1j * angle))
-            copy = _moved(bank, copy, FrameMove(start[0], angle, np.array([shift.real, shift.imag, 0.0])))
-            copy = copy._replace(start_turn=leader.start_turn + angle)
-        copies.append(copy)
-    bank.copies = copies
-    _forget_frame(bank)
-
-
-def move_origin(bank: Bank, sample: Measurement, axes: np.ndarray, located: Array | None = None) -> None:
+def _move_origin(filter: Filter, sample: Measurement, axes: np.ndarray, located: Array | None = None) -> None:
     """Put the position along `axes` where the sample says, or at `located`."""
-    axes = axes & (True, True, located is not None or not bank.setup.planar)
+    state, t = filter.state, float(filter.state.clock["t"])
+    axes = axes & (True, True, located is not None or not state.shared["settings"]["planar"])
     if not axes.any():
         return
-    copies, columns = [], _POSITION[axes]
-    for copy in bank.copies:
-        error_state.catch_up(copy.core)
-        shift, copy.core["pinned_at"] = np.zeros(3), copy.core["t"]
+    columns, state.alignment["pinned_t"] = D_POSITION + np.flatnonzero(axes), t
+    for index in state.hypotheses:
+        shift = np.zeros(3)
         if located is None:
-            residual, jacobian = bank.linearize(copy.core, sample)
-            shift[axes] = added_states.solve_for(copy.core, columns, jacobian, residual, sample.cov[0])
+            residual, jacobian = filter.linearize(index, sample)
+            shift[axes] = state.solve_for(index, columns, jacobian[:, columns], residual, sample.cov[0])
         else:
-            shift[axes] = located[axes] - copy.core["x"][0, columns + 1]
-            added_states.start_afresh(copy.core, columns, shift[axes], _TRILATERATED_SIGMA**2)
-        copy.core["floor"] += shift[2]
-        copies.append(_moved(bank, copy, FrameMove(float(copy.core["t"][0]), 0.0, shift)))
-    bank.copies = copies
-    if bank.ledger.start and axes[:2].any():
-        east, north = bank.core["x"][0, _POSITION[:2] + 1].tolist()
-        bank.ledger = bank.ledger._replace(start=(float(bank.core["t"][0]), east, north))
-    _forget_frame(bank)
+            shift[axes] = (located - state.at(index, t).position)[axes]
+            state.reset(index, columns, shift[axes], tuning.LOCATED_SIGMA**2)
+        if filter.lineages:
+            old = filter.lineages[index]
+            filter.lineages[index] = old._replace(moves=(*old.moves, FrameMove(t, 0.0, shift)))
+    if filter.frame.start and axes[:2].any():
+        filter.frame = filter.frame._replace(start=(t, *state.at(filter.leader, t).position[:2].tolist()))
+    _forget_frame(filter)
 
 
-def _moved(bank: Bank, copy: Hypothesis, move: FrameMove) -> Hypothesis:
-    return copy._replace(moves=(*copy.moves, move)) if bank.keeps_moves else copy
-
-
-def _forget_frame(bank: Bank) -> None:
+def _forget_frame(filter: Filter) -> None:
     """What sensors had learnt in the old frame, they learn again."""
-    bank.ledger = bank.ledger._replace(solved=())
-    for copy in bank.copies:
-        copy.core["sensors"]["routine"], copy.core["sensors"]["marked_at"] = 0, np.nan
+    filter.frame, sensors = filter.frame._replace(solved=()), filter.state.sensors[layout.FIRST_SENSOR :]
+    sensors["settled_size"], sensors["cloned_t"] = 0, np.nan
+
+
+def restarted(first_pass: Filter, track: Trajectory) -> Filter:
+    """A new filter that starts in the frame which a pass has found, so that its corrections stay small."""
+    filter, found = Filter(replace(first_pass.setup, origin=track.origin), keeps_moves=True), first_pass.frame
+    filter.frame, state = Frame(found.pinned, found.oriented), filter.state
+    if found.oriented and filter.setup.initial is None:
+        state.open_heading(tuning.UNKNOWN_HEADING)
+        state.turn(0, first_pass.lineages[first_pass.leader].start_turn, tuning.UNKNOWN_HEADING)
+        state.alignment["heading"] = layout.ALIGNED
+    if any(found.pinned) and track.frame_moves:
+        joined, axes = track.in_one_frame(), np.flatnonzero(found.pinned)
+        assert joined.position_cov is not None
+        settled = min(
+            int(np.searchsorted(joined.t, max(move.t for move in track.frame_moves))), len(joined) - 1
+        )
+        variance = tuning.RESTART_FACTOR * joined.position_cov[[0, settled]].max(axis=0).diagonal()
+        shift = joined.position[0] - State.from_vector(0.0, state.vector(0)).position
+        state.reset(0, D_POSITION + axes, shift[axes], variance[axes])
+    return filter

@@ -13,20 +13,20 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, check_rate, check_units, checked, require_type
-from fusion.diagnostics import Diagnostics
-from fusion.estimator import anchoring, error_state
-from fusion.estimator.batch import filter_log, listed
-from fusion.estimator.error_state import NO_NUMBERS, NO_ROWS
-from fusion.estimator.initialization import UP, Setup, new_core, remounted, start_at
+from fusion.diagnostics import REASONS, Diagnostics
+from fusion.estimator import memory, yaw_gsf
+from fusion.estimator.batch import filter_log, usable_series
+from fusion.estimator.filter import Filter
+from fusion.estimator.georeference import localized
+from fusion.estimator.initialization import new_setup, remounted, start_at
 from fusion.estimator.replay import Journal
 from fusion.estimator.rts import smooth_log
-from fusion.estimator.yaw_gsf import Bank
+from fusion.estimator.scheduler import Series
 from fusion.geodesy import checked_origin
-from fusion.kernels import layout, propagation
-from fusion.measurements.base import REASONS, Measurement, UpdateResult, check_measurement
+from fusion.kernels import algorithm, api, layout, tuning
+from fusion.measurements.base import Measurement, UpdateResult, check_measurement
 from fusion.measurements.gnss import Gnss
-from fusion.measurements.mean_velocity import VelocityPrior
-from fusion.measurements.pose import RelativePose
+from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, VelocityPrior
 from fusion.mounting import UNMOUNTED, Mounting
 from fusion.noise import GRAVITY, ImuNoise, PriorErrors
 from fusion.priors import running
@@ -91,78 +91,60 @@ class EKF:
         gravity = float(checked("gravity", gravity))
         place = None if origin is None else checked_origin(origin)
 
-        has_prior = prior is not None
-        core = new_core(initial, noise, errors if has_prior else None, mounting, gate)
-        core["gravity"], core["recover_after"], core["planar"] = gravity, recover_after, planar
-        core["watches_rest"], core["wheels_allow_rest"] = has_prior if rest is None else rest, rest is None
-        self._open(
-            prior,
-            Setup(error_state.frozen(core), initial, mounting, place, gate, gravity, has_prior, planar),
-            live,
+        rests = layout.REST_WITH_SPEED if rest is None else layout.REST_ON if rest else layout.REST_OFF
+        settings = {"gravity": gravity, "recover_after": recover_after, "planar": planar, "rest": rests}
+        setup = new_setup(
+            initial, noise, None if prior is None else errors, mounting, place, gate, **settings
         )
+        self._open(prior, Journal(Filter(setup)), live)
 
-    def _open(self, prior: VelocityPrior | None, setup: Setup, live: bool) -> None:
-        self._prior, self._bank = prior, Bank(setup)
-        self._journal = Journal(self._bank)
+    def _open(self, prior: VelocityPrior | None, journal: Journal, live: bool = True) -> None:
+        self._prior, self._journal, self._filter = prior, journal, journal.filter
         self._stream = None if prior is None else prior.open()
-        self._heard = 0  # samples that the prior has seen
-        self._settle()
+        self._record: np.ndarray | None = None  # while set, calls may go straight to the kernels
         if live:
             _rehearse()
             running.rehearse(prior)
-
-    def _settle(self) -> None:
-        """Note what the quick paths need. They serve a filter that has begun and is one copy."""
-        begun, copies = bool(self._journal.checkpoints), self._bank.copies
-        self._core = copies[0].core if begun and len(copies) == 1 else None
-        self._wake_at = self._journal.wake_at
-        if begun:
-            self._take_sample, self._take_measurement = error_state.live_kernels()
 
     def predict(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> None:
         """Take one IMU sample, and run the prior if it is due."""
         g: Any = gyro
         a: Any = accel
+        record = self._record
+        if record is None:
+            record = self._resume(t, gyro, accel)
         try:
             wx, wy, wz = g.tolist() if type(g) is np.ndarray else g
             fx, fy, fz = a.tolist() if type(a) is np.ndarray else a
-            t, core = float(t), self._core
-            if core is not None:
-                status = self._take_sample(core, t, wx, wy, wz, fx, fy, fz)  # which refuses all but numbers
-            else:
-                readings = [float(reading) for reading in (wx, wy, wz, fx, fy, fz)]
+            status = self._take_sample(record, t := float(t), wx, wy, wz, fx, fy, fz)  # numbers alone pass
         except (TypeError, ValueError):
-            raise self._refusal(t, gyro, accel) from None
-        if core is None:
-            status = self._take_slowly(t, *readings)
-        if status:
-            if status == propagation.REFUSED:
+            status = algorithm.REFUSED
+        if status or t >= self._journal.wake_at:
+            if status == algorithm.REFUSED:
                 raise self._refusal(t, gyro, accel)
-            self._tick(t)
-        if t >= self._wake_at:
-            try:
-                self._journal.keep_up(t)
-            finally:
-                self._settle()
+            self._record = None
+            self._journal.keep_up(t)
+            if status:
+                self._ask_prior()
+            self._record = record
 
     def update(self, measurement: Measurement) -> UpdateResult:
         """Fuse a measurement at its own time, up to 3 s back. For a series, the last sample's result."""
-        if isinstance(measurement, Measurement) and (core := self._core) is not None:
-            table = measurement.packed_rows.copy()
-            slot = self._bank.slots.get((measurement.name, measurement.kernel_model))
-            if slot is not None and measurement.kernel_model != layout.RELATIVE_POSE:
-                outcome, nis, t = self._take_measurement(core, slot, table, NO_ROWS, NO_NUMBERS, False)
-                if outcome != layout.NEEDS_CARE:
-                    self._journal.entries.append((t, False, measurement, table))
-                    return _new_result(UpdateResult, (outcome <= layout.RECOVERED, REASONS[outcome], nis))
-        check_measurement(measurement)
-        if len(measurement) == 0:
-            raise ValueError(f"{measurement!r} is empty; expected at least one sample.")
-        try:
+        outcome, record = layout.UNPREPARED, self._record
+        if record is not None and isinstance(measurement, Measurement):
+            slot = self._filter.slots.get((measurement.name, measurement.kernel_model))
+            if slot is not None:
+                outcome, nis = self._journal.take(slot, measurement, measurement.packed_rows.copy())
+        if outcome < 0:
+            check_measurement(measurement)
+            if len(measurement) == 0:
+                raise ValueError(f"{measurement!r} is empty; expected at least one sample.")
+            self._whole_filter()
+            self._record = None
             with self._journal.undoing_on_error():
-                return [self._update_slowly(measurement[row]) for row in range(len(measurement))][-1]
-        finally:
-            self._settle()
+                *_, (outcome, nis) = [self._fuse(measurement[row]) for row in range(len(measurement))]
+            self._record = record
+        return _new_result(UpdateResult, (outcome <= layout.RECOVERED, REASONS[outcome], nis))
 
     def run(
         self,
@@ -178,46 +160,47 @@ class EKF:
         of it. `odometry` adds the jump-free track. The live filter is left untouched.
         """
         check_recording(recording)
-        setup, series = self._bank.setup, listed(measurements)
+        setup = self._filter.setup
         if recording.mounting and setup.mounting is UNMOUNTED:
             setup = remounted(setup, recording.mounting)
-        recording = from_initial(recording, setup.initial)
+        recording, filter = from_initial(recording, setup.initial), Filter(setup, keeps_moves=True)
         check_rate(recording.t, LOWEST_RATE, "the filter")
         if setup.initial is None:
             check_units(recording.t, recording.gyro, recording.accel, setup.gravity)
-        intervals = None if self._prior is None else running.run_prior(self._prior, recording, setup.gravity)
-        through = smooth_log if smooth else filter_log
-        return through(Bank(setup, keeps_moves=True), recording, series, intervals, odometry)
+        series = usable_series(filter, recording, measurements)
+        if self._prior is not None and (
+            intervals := running.run_prior(self._prior, recording, setup.gravity)
+        ):
+            series.append(Series(layout.PRIOR, None, _as_priors(intervals)))
+        return (smooth_log if smooth else filter_log)(filter, recording, series, odometry)
 
     @property
     def state(self) -> State:
         """The IMU's state at the newest sample: a copy, with its covariance. `.body` is the body's."""
-        return self._bank.present(self._bank.core["t"].item())
+        return self._present(float(self._filter.state.clock["t"]))
 
     def state_at(self, t: float) -> State:
         """The state up to 1 s ahead, if the IMU's last reading holds, or up to 3 s back, as it seems now."""
-        bank, t = self._bank, float(checked("t", t))
-        now = bank.core["t"].item()
-        if not now - layout.HISTORY_TIME <= t <= now + LONGEST_FORECAST or (
-            t != now and not self._journal.checkpoints
-        ):
+        t, now = float(checked("t", t)), float(self._filter.state.clock["t"])
+        in_reach = now - layout.HISTORY_TIME <= t <= now + LONGEST_FORECAST and self._journal.checkpoints
+        if not (in_reach or t == now):
             raise ValueError(
                 f"t is {t}; expected at most {layout.HISTORY_TIME:g} s before the newest sample, at {now}, "
                 f"or {LONGEST_FORECAST:g} s after it."
             )
-        return bank.present(t)
+        return self._present(t)
 
     @property
     def map_from_odom(self) -> tuple[Rotation, Array]:
         """The turn and then the shift from odometry to the world: ROS's transform from `map` to `odom`."""
-        w, z, *places = self._bank.core["odometry"][0].tolist()
+        w, z, *places = self._whole_filter().state.alignment["odometry"].tolist()
         turn = Rotation.from_quat([0.0, 0.0, -z, w])
         return turn, places[:3] - turn.apply(places[3:])
 
     @property
     def odometry(self) -> State:
         """`state` in a frame where its position and heading never jump, and so drift without bound."""
-        frame = self._bank.core["odometry"][0]
+        frame = self._filter.state.alignment["odometry"]
         state = self.state.moved(np.array([frame[0], 0.0, 0.0, frame[1]]), frame[2:5], frame[5:])
         state.origin = None
         return state
@@ -225,108 +208,162 @@ class EKF:
     @property
     def ready(self) -> bool:
         """False while the filter levels itself: in its first second, and in the one after a long gap."""
-        return not self._bank.core["levelling"][0]
+        return not self._filter.state.alignment["levelling"]
 
     @property
     def heading_found(self) -> bool:
         """Whether the heading in the world's frame is known, to about 10°."""
-        f = self._bank.core[0]
-        sure = anchoring.heading_variance(self._bank.core) < layout.SURE_HEADING**2
-        return bool(f["heading_known"] and not f["searching"] and sure)
+        return bool(api.heading_found(self._filter.state.record))
 
     @property
     def at_rest(self) -> bool:
-        return bool(self._bank.core["resting"][0])
+        return bool(self._filter.state.shared["stationarity"]["resting"])
 
     @property
     def prior_unfamiliar(self) -> bool:
         """Whether the prior found its latest interval unlike anything that it was trained on."""
-        return bool(self._bank.core["unfamiliar"][0])
+        return bool(self._filter.state.shared["unfamiliar"])
 
     @property
     def prior_result(self) -> UpdateResult | None:
         """What became of the prior's latest interval; None before its first."""
-        sensor = self._bank.core["sensors"][0, layout.PRIOR]
-        return _result_of(sensor["report"]) if sensor["counts"].any() else None
+        sensor = self._filter.state.sensors[layout.PRIOR]
+        outcome, nis = int(sensor["report"][layout.OUTCOME]), float(sensor["report"][layout.NIS])
+        return (
+            UpdateResult(outcome <= layout.RECOVERED, REASONS[outcome], nis)
+            if sensor["counts"].any()
+            else None
+        )
 
     @property
     def diagnostics(self) -> Diagnostics:
-        return Diagnostics.of(self._bank.core[0], self._bank.slots, self._bank.refused)
+        return Diagnostics.of(self._filter.state.shared, self._filter.slots, self._filter.refused)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that the live filter and its prior remember to an HDF5 file, for `EKF.load`."""
         from fusion.estimator.checkpoint import write_filter
 
-        write_filter(path, self._bank, self._journal, self._stream, self._heard)
+        self._whole_filter()
+        write_filter(
+            path, self._journal, None if self._prior is None else running.memory_of(self._open_stream())
+        )
 
     @classmethod
     def load(cls, path: str | PathLike[str], prior: VelocityPrior | None = None) -> EKF:
         """A filter that goes on exactly as the saved one would. Pass the prior that it had."""
-        from fusion.estimator.checkpoint import SavedFilter
+        from fusion.estimator.checkpoint import read_filter
 
         if prior is not None:
             running.check_prior(prior)
-        saved, ekf = SavedFilter(path), cls.__new__(cls)
-        ekf._open(prior, saved.setup, True)
-        ekf._heard = saved.restore(ekf._bank, ekf._journal, ekf._stream)
-        ekf._settle()
+        journal, remembered = read_filter(path)
+        if journal.filter.setup.has_prior != (prior is not None):
+            had = "a prior; pass the same one" if prior is None else "no prior; pass none"
+            raise ValueError(f"the filter in {path} had {had}.")
+        ekf = cls.__new__(cls)
+        ekf.__setstate__((prior, journal, remembered))
         return ekf
 
-    def _take_slowly(self, t: float, *readings: float) -> int:
-        if not self._journal.checkpoints:
-            if not math.isfinite(t + sum(reading * reading for reading in readings)):
-                return propagation.REFUSED
-            start_at(self._bank.core, self._bank.setup.initial, t, np.array(readings[3:]))
-            if t < self._bank.core["t"][0]:
-                return propagation.REFUSED
+    def __getstate__(self) -> tuple[VelocityPrior | None, Journal, Any]:
+        self._whole_filter()
+        stream = self._stream
+        return (
+            self._prior,
+            self._journal,
+            stream.memory() if isinstance(stream, running.SavableStream) else stream,
+        )
+
+    def __setstate__(self, saved: tuple[VelocityPrior | None, Journal, Any]) -> None:
+        prior, journal, stream = saved
+        self._open(prior, journal, live=bool(journal.checkpoints))
+        if not isinstance(stream, dict):
+            self._stream = stream
+        elif prior is not None:
+            running.restore(self._open_stream(), stream)
+
+    def _whole_filter(self) -> Filter:
+        if self._journal.is_torn:
+            raise RuntimeError(
+                "this filter was interrupted while it undid an interrupted call, and cannot go on. "
+                "Load a saved one, or make a new one."
+            )
+        return self._filter
+
+    def _present(self, t: float) -> State:
+        filter = self._whole_filter()
+        leader, *others = filter.state.hypotheses
+        state = filter.state_at(leader, t, with_covariance=True)
+        if others and state.covariance is not None:
+            state.covariance[layout.D_YAW, layout.D_YAW] += yaw_gsf.spread(filter)
+        return state
+
+    def _resume(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> np.ndarray:
+        """Before the first sample, and before the one that follows an exception."""
+        state = self._whole_filter().state
+        self._take_sample = memory.live_kernels()[0]
+        if not state.clock["samples"]:
+            t, rate, force = float(checked("t", t)), checked("gyro", gyro, 3), checked("accel", accel, 3)
+            if not math.isfinite(np.vdot(rate, rate) + np.vdot(force, force)):
+                raise self._refusal(t, gyro, accel)
+            start_at(state, self._filter.setup, t, force)
+            if t < state.clock["t"]:
+                raise self._refusal(t, gyro, accel)
             self._journal.begin()
-        for copy in self._bank.copies:
-            status = error_state.live_kernels().take_sample(copy.core, t, *readings)
-        return status
+        else:
+            self._record = state.record
+        return state.record
 
-    def _update_slowly(self, sample: Measurement) -> UpdateResult:
-        bank, origin = self._bank, self._bank.origin
-        if not len(sample := bank.localised(sample)):
-            return UpdateResult(False, REASONS[layout.NOT_READY], math.nan)
-        slot, begun = bank.slot(sample), self._journal.checkpoints or bank.setup.initial
-        outcome = bank.out_of_reach(float(sample.t[0])) if begun else layout.TOO_NEW
-        if not outcome and isinstance(sample, RelativePose):
-            start = float(sample.start[0])
-            if bank.core["sensors"]["marked_at"][0, slot] != start and not bank.out_of_reach(start):
-                self._journal.fuse(sample.marks(start), is_mark=True)
-        if not outcome and (report := self._journal.fuse(sample)) is not None:
-            if isinstance(sample, RelativePose):  # the next step most likely starts here
-                self._journal.fuse(sample.marks(sample.t), is_mark=True)
-            return _result_of(report)
-        outcome, bank.origin = outcome or layout.TOO_OLD, origin
-        bank.refused[slot, outcome] += 1
-        return UpdateResult(False, REASONS[outcome], math.nan)
+    def _open_stream(self) -> PriorStream:
+        assert self._prior is not None
+        self._stream = self._prior.open() if self._stream is None else self._stream
+        return self._stream
 
-    def _tick(self, t: float) -> None:
-        intervals = None
+    def _ask_prior(self) -> None:
+        journal, state = self._journal, self._filter.state
+        samples, journal.heard = state.samples(journal.heard), int(state.clock["samples"])
+        # A stream that is stopped half-way may be in any state, so it is replaced.
+        stream, self._stream = self._open_stream(), None
         try:
-            if self._stream is not None:
-                core = self._bank.core
-                first, self._heard = self._heard, core["samples"].item()
-                intervals = running.push(self._stream, *error_state.samples_of(core, first, self._heard))
+            intervals = running.push(stream, *memory.columns_of(samples))
         except ValueError as error:
+            self._stream = stream
             raise ValueError(
                 f"the sample was taken, but the prior failed and is skipped this once: {error}"
             ) from error
-        finally:
-            self._journal.tick(t, intervals)
+        self._stream = stream
+        for row in _as_priors(intervals)[:, None] if intervals else ():
+            if (
+                journal.take(layout.PRIOR, None, row)[0] < 0
+                and row.item(layout.TIME) > state.clock["newest_interval"]
+            ):
+                with journal.undoing_on_error():
+                    journal.fuse(layout.PRIOR, None, row)
+
+    def _fuse(self, sample: Measurement) -> tuple[int, float]:
+        filter = self._filter
+        slot, reference = filter.slot(sample), filter.georeference
+        begun = self._journal.checkpoints or filter.setup.initial
+        if isinstance(sample, Gnss):
+            filter.georeference, (sample,) = localized(reference, [sample.locked()])
+        if not (begun and len(sample)):
+            filter.refused[slot, outcome := layout.TOO_NEW if len(sample) else layout.NOT_READY] += 1
+            filter.georeference = reference
+            return outcome, math.nan
+        outcome, nis = self._journal.fuse(slot, sample, sample.packed_rows)
+        if outcome in (layout.TOO_OLD, layout.TOO_NEW):
+            filter.georeference = reference
+        return outcome, nis
 
     def _refusal(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> ValueError:
         try:
             checked("t", t), checked("gyro", gyro, 3), checked("accel", accel, 3)
         except ValueError as error:
             return error
-        f = self._bank.core[0]
-        if t < f["t"] and (f["samples"] or self._bank.setup.initial):
-            return ValueError(f"time runs backwards: t = {t} follows {f['t']}. Feed samples in order.")
-        if f["long_gaps"] >= propagation.MOST_LONG_GAPS:
+        clock = self._filter.state.clock
+        if t < clock["t"] and (clock["samples"] or self._filter.setup.initial):
+            return ValueError(f"time runs backwards: t = {t} follows {clock['t']}. Feed samples in order.")
+        if clock["long_gaps"] >= layout.MOST_LONG_GAPS:
             return ValueError(
-                f"t = {t} is yet another long gap after {f['t']}; expected seconds, at 10 Hz or more."
+                f"t = {t} is yet another long gap after {clock['t']}; expected seconds, at 10 Hz or more."
             )
         return ValueError(f"the sample {gyro}, {accel} is too large to integrate; check its units.")
 
@@ -334,9 +371,9 @@ class EKF:
 def rest_periods(recording: Recording) -> Array:
     """The starts and ends, (N, 2), of the spells of a second or more in which the IMU lay quiet."""
     log = EKF(rest=True, live=False).run(recording).diagnostics.log
-    edges = np.flatnonzero(np.diff(log[:, layout.LOG_QUIET], prepend=0, append=0)).reshape(-1, 2)
+    edges = np.flatnonzero(np.diff(log[:, layout.LOG_STILL], prepend=0, append=0)).reshape(-1, 2)
     ends = log[edges[:, 1] - 1, layout.TIME]
-    starts = log[edges[:, 0], layout.TIME] - layout.QUIET_BLOCKS / layout.TICKS_PER_SECOND
+    starts = log[edges[:, 0], layout.TIME] - tuning.STILL_TICKS / tuning.TICK_RATE
     apart = starts[1:] > ends[:-1]  # a spell begins a second before it is noticed, so two may touch
     return np.column_stack(
         [starts[:1].tolist() + starts[1:][apart].tolist(), [*ends[:-1][apart], *ends[-1:]]]
@@ -348,9 +385,9 @@ def _rehearse() -> None:
     """Take each live path once."""
     ekf = EKF(live=False)
     for t in (0.0, 0.01, 0.02):
-        ekf.predict(t, 0.0 * UP, GRAVITY * UP)
+        ekf.predict(t, (0.0, 0.0, 0.0), (0.0, 0.0, GRAVITY))
         ekf.update(Gnss(t / 2, (1.0, 1.0, 0.0), 1.0))
-    _ = ekf.odometry, ekf.state.body.geodetic
+    _ = ekf.odometry, ekf.state.body.geodetic, ekf.heading_found
 
 
 def _own(prior: VelocityPrior | None, name: str, kind: type) -> Any:
@@ -359,6 +396,8 @@ def _own(prior: VelocityPrior | None, name: str, kind: type) -> Any:
     return setting if isinstance(setting, kind) else None
 
 
-def _result_of(report: Array) -> UpdateResult:
-    outcome = int(report[layout.OUTCOME])
-    return UpdateResult(outcome <= layout.RECOVERED, REASONS[outcome], float(report[layout.NIS]))
+def _as_priors(intervals: MeanVelocity) -> Array:
+    """Its rows, to be fused with the filter's `prior_errors`."""
+    table = intervals.packed_rows.copy()
+    table[:, layout.KIND] = layout.PRIOR_VELOCITY
+    return table

@@ -1,4 +1,4 @@
-"""How a filter's memory is set up before its first sample."""
+"""How a filter is set up before its first sample."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -7,34 +7,35 @@ import numpy as np
 from scipy.special import chdtri
 
 from fusion._checks import Array
-from fusion.estimator import error_state
+from fusion.estimator.error_state import RECENT, ErrorState
+from fusion.estimator.memory import Frozen
 from fusion.geodesy import Origin
-from fusion.kernels import layout
+from fusion.kernels import layout, tuning
+from fusion.measurements.added_state import AddedState
+from fusion.measurements.mean_velocity import MeanVelocity, correlated_errors
 from fusion.mounting import Mounting
-from fusion.noise import ImuNoise, PriorErrors
+from fusion.noise import KNOWN_START, ImuNoise, PriorErrors
 from fusion.recording import check_clock
-from fusion.state import BLOCKS, ERROR_SIZE, State
+from fusion.state import BLOCKS, State
 
-UP = np.array([0.0, 0.0, 1.0])
-
-# Standard deviations of attitude (rad), velocity (m/s) and position (m).
-_KNOWN_START = (0.01, 0.05, 0.001)
-# A filter that starts by itself defines the origin and the heading, and may already be moving.
-_OWN_START = (0.001, 10.0, 0.001)
+PRIOR_BLOCKS = ("(prior's Gauss-Markov error)", "prior_scale", "prior_direction")
 
 
 @dataclass(frozen=True)
 class Setup:
-    """All that a filter starts from. `core` is its memory, frozen."""
+    """All that a filter starts from."""
 
-    core: bytes
+    frozen: Frozen
+    blocks: dict[str, slice]
     initial: State | None
     mounting: Mounting
     origin: Origin | None
     gate: float
     gravity: float
-    has_prior: bool
-    planar: bool
+
+    @property
+    def has_prior(self) -> bool:
+        return PRIOR_BLOCKS[1] in self.blocks
 
 
 @cache
@@ -42,59 +43,97 @@ def nis_threshold(probability: float, size: int) -> float:
     return float(chdtri(size, 1.0 - probability))
 
 
-def new_core(
-    initial: State | None, noise: ImuNoise, prior_errors: PriorErrors | None, mounting: Mounting, gate: float
-) -> error_state.Core:
-    """Without `initial`, the body starts at the origin, and the kernel levels it during the first second."""
-    core = error_state.empty_core()
-    f = core[0]
-    if initial is not None:
-        f["x"][: ERROR_SIZE + 1], f["t"] = initial.vector, initial.t
-    _mount(core, mounting, initial)
-    f["levelling"], f["heading_known"] = initial is None, initial is not None
-    f["states"] = f["size"] = ERROR_SIZE
-    f["odometry"][0] = 1.0
-    f["typical_step"], f["noise_factor"] = 0.1, 1.0
-    for time in ("previous_t", "pinned_at", "newest_measurement", "prior_end", "prior_trusted_until"):
-        f[time] = -np.inf
-    f["sensors"]["marked_at"], f["sensors"]["recovered_at"] = np.nan, -np.inf
-    f["sensors"]["threshold"][[layout.PRIOR, layout.REST]] = nis_threshold(gate, 3)
-    f["nature"][[layout.D_VELOCITY, layout.D_WANDER, layout.D_RECENT]] = layout.WORLD_VECTOR
-    f["nature"][layout.D_POSITION] = layout.WORLD_POSITION
-    f["decay_rate"][layout.D_RECENT : layout.D_ADDED] = 1 / layout.RECENT_TIME
-    densities = noise.gyro, noise.accel, 0.0, noise.gyro_bias_walk, noise.accel_bias_walk
-    f["noise_power"][:ERROR_SIZE] = np.repeat(densities, 3) ** 2
-    f["P"][:ERROR_SIZE, :ERROR_SIZE] = _start_covariance(initial, noise)
+def blank_state() -> ErrorState:
+    """One to which nothing has happened."""
+    state = ErrorState()
+    clock, sensors, stationarity = state.clock, state.sensors, state.shared["stationarity"]
+    for never in ("previous_t", "tick_t", "previous_tick_t", "newest_measurement", "newest_interval"):
+        clock[never] = -np.inf
+    clock["speed_t"] = clock["forward_speed_t"] = state.alignment["pinned_t"] = stationarity[
+        "moving_t"
+    ] = -np.inf
+    clock["typical_step"], stationarity["next_constraint"] = 1 / tuning.TICK_RATE, layout.FIRST_SENSOR
+    sensors["cloned_t"], sensors["white_share"], state.alignment["odometry"][0] = np.nan, 1.0, 1.0
+    sensors["fused_t"] = sensors["report"][:, layout.TIME] = -np.inf
+    return state
 
+
+def add_constraints(state: ErrorState, gate: float) -> None:
+    """The filter's own measurements enter like any sensor's."""
+    own = state.sensors[layout.ZUPT : layout.FIRST_SENSOR]
+    own["settled_size"], own["observes"] = (3, 3, 2), (0, 0, layout.SEES_PLACE)
+    own["threshold"], own["patience"] = (nis_threshold(gate, 3), nis_threshold(gate, 3), np.inf), np.inf
+
+
+def add_recent_position(state: ErrorState) -> None:
+    """The part of the position error that arose lately, which is all that dead reckoning may correct."""
+    if RECENT not in state.blocks:
+        state.add(RECENT, AddedState(np.zeros(3), 0.0, time=tuning.RECENT_TIME, nature="vector"))
+
+
+def describe_prior(sensor: np.void, errors: PriorErrors) -> None:
+    """Without its prior nothing holds the velocity, so that is not kept waiting."""
+    sensor["white_share"], sensor["independent"], sensor["patience"] = (
+        errors.white_share,
+        errors.independent,
+        0.0,
+    )
+    sensor["slip_power"] = 0.0 if errors.independent else errors.slip**2
+
+
+def new_setup(
+    initial: State | None,
+    noise: ImuNoise,
+    prior_errors: PriorErrors | None,
+    mounting: Mounting,
+    origin: Origin | None,
+    gate: float,
+    **settings: float,
+) -> Setup:
+    """Without `initial`, the body starts at the origin, and is levelled during the first second."""
+    state = blank_state()
+    for name, value in settings.items():
+        state.shared["settings"][name] = value
+    state.start((initial or State()).vector, _start_covariance(initial, noise), noise)
+    state.clock["t"], state.alignment["levelling"] = initial.t if initial else 0.0, initial is None
+    state.alignment["heading"] = layout.LOCAL if initial is None else layout.ALIGNED
+    _mount(state, mounting, initial)
+    add_constraints(state, gate)
     if prior_errors is not None:
-        f["has_prior"] = f["dead_reckons"] = True
-        f["states"] = f["size"] = layout.D_ADDED
-        f["white_share"], f["independent"] = prior_errors.white_share, prior_errors.independent
-        f["slip_power"] = 0.0 if prior_errors.independent else prior_errors.slip**2
-        f["slow_sigma"] = [1.0, 1.0, 1.0, prior_errors.scale, prior_errors.direction]
-        f["slow_time"] = [prior_errors.correlation_time] * 3 + [prior_errors.slow_time] * 2
-        slow = slice(ERROR_SIZE, ERROR_SIZE + layout.SLOW_SIZE)
-        f["P"][slow, slow] = np.diag(f["slow_sigma"] ** 2)
-    return core
+        for name, block in zip(PRIOR_BLOCKS, correlated_errors(prior_errors), strict=True):
+            state.add(name, block, paced=True)
+        add_recent_position(state)
+        describe_prior(sensor := state.sensors[layout.PRIOR], prior_errors)
+        sensor["first_state"], sensor["observes"] = (
+            state.blocks[PRIOR_BLOCKS[0]].start,
+            MeanVelocity.observes,
+        )
+        sensor["settled_size"], sensor["threshold"] = 3, nis_threshold(gate, 3)
+    return Setup(state.frozen(), dict(state.blocks), initial, mounting, origin, gate, settings["gravity"])
 
 
 def remounted(setup: Setup, mounting: Mounting) -> Setup:
-    core = error_state.thaw(error_state.empty_core(), setup.core)
-    _mount(core, mounting, setup.initial)
-    return replace(setup, core=error_state.frozen(core), mounting=mounting)
+    _mount(state := ErrorState(setup.frozen), mounting, setup.initial)
+    return replace(setup, frozen=state.frozen(), mounting=mounting)
 
 
-def _mount(core: error_state.Core, mounting: Mounting, initial: State | None) -> None:
-    f = core[0]
+def _mount(state: ErrorState, mounting: Mounting, initial: State | None) -> None:
+    start = State.from_vector(0.0, state.vector(0))
     if initial is None:
-        f["x"][:4], f["x"][1:][BLOCKS["position"]] = mounting.vector[:4], mounting.offset
-    f["mounting"], f["floor"] = mounting.vector, f["x"][1:][layout.D_POSITION + 2]
+        start.vector[:4], start.position[:] = mounting.vector[:4], mounting.offset
+    state.shared["settings"]["mounting"], state.alignment["floor"] = mounting.vector, start.position[2]
 
 
 def _start_covariance(initial: State | None, noise: ImuNoise) -> Array:
     if initial is not None and initial.covariance is not None:
         return initial.covariance
-    sigmas = *(_OWN_START if initial is None else _KNOWN_START), noise.gyro_bias, noise.accel_bias
+    # A filter that starts by itself defines the origin and the heading, and may already be moving.
+    exact = KNOWN_START[2]
+    sigmas = (
+        *(KNOWN_START if initial else (exact, tuning.START_SPEED, exact)),
+        noise.gyro_bias,
+        noise.accel_bias,
+    )
     root = np.diag(np.repeat(sigmas, 3))
     if initial is not None:
         # Whoever misjudged the heading misjudged the direction of travel with it.
@@ -103,13 +142,13 @@ def _start_covariance(initial: State | None, noise: ImuNoise) -> Array:
     return root @ root.T
 
 
-def start_at(core: np.ndarray, initial: State | None, t: float, accel: Array) -> None:
+def start_at(state: ErrorState, setup: Setup, t: float, accel: Array) -> None:
     """Get ready for a first sample at `t`."""
-    if initial is None:
-        core["t"] = t
+    if (initial := setup.initial) is None:
+        state.clock["t"] = t
         return
     check_clock(initial, t, t)
-    if not initial.has_attitude and core["gravity"][0] and accel[2] < np.hypot(*accel[:2]):
+    if not initial.has_attitude and setup.gravity and accel[2] < np.hypot(*accel[:2]):
         raise ValueError(
             f"the initial state has no attitude, which means z up, but accel is {accel}. "
             "Give it one, or leave `initial` out and the filter will level itself."

@@ -1,169 +1,169 @@
 """A live filter's recent past, so that a measurement's result depends on its stamp and not on its arrival.
 
-One that comes out of turn sends the filter back to a checkpoint, to take everything since then again.
+An out-of-sequence measurement sends the filter back to a checkpoint, to take everything since then again.
 """
 
 import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from operator import itemgetter
-
-import numpy as np
+from typing import NamedTuple
 
 from fusion._checks import Array
-from fusion.estimator import error_state, update
-from fusion.estimator.scheduler import Playback
-from fusion.estimator.yaw_gsf import Bank, Snapshot
-from fusion.kernels import layout
+from fusion.estimator import memory
+from fusion.estimator.filter import Filter, Snapshot
+from fusion.estimator.scheduler import Schedule, Series
+from fusion.estimator.update import prepare
+from fusion.kernels import algorithm, api, layout
+from fusion.kernels.layout import UNPREPARED
 from fusion.measurements.base import Measurement
-from fusion.measurements.mean_velocity import MeanVelocity
+from fusion.measurements.pose import RelativePose
 
-_SPACING, _WIDEST_SPACING = 0.25, 1.0  # s between checkpoints
-_FEWEST_SAMPLES = 50  # between them, or a slow IMU would spend its time on them
+# These trade the cost of checkpoints against that of a replay, and change no result.
+_SPACING, _WIDEST_SPACING, _FEWEST_SAMPLES = 0.25, 1.0, 50  # s, s, and samples between checkpoints
 
-# Its time, whether it is a mark (those go last), the model, and the sample's row.
-Entry = tuple[float, bool, Measurement, Array]
-_TIME, _TURN = itemgetter(0), itemgetter(0, 1)
+Entry = tuple[float, int, Measurement | None, Array]  # a time, and then a `Series` of one row
 
 
-@dataclass
-class Checkpoint:
-    """The filter after `samples` samples, the last at `t`, and after the measurements up to `fused_until`.
+class Checkpoint(NamedTuple):
+    """The filter after `samples` samples, the last at `t`, but before the measurements that it made due.
 
-    There is no snapshot yet if it was then holding a measurement from ahead of the IMU.
+    `fused_until` is the last stamp that it covers: of most measurements, and of those that wait for ticks.
+    There is no snapshot yet if the filter was then holding a measurement from ahead of the IMU.
     """
 
     samples: int
     t: float
-    fused_until: float
+    fused_until: tuple[float, float]
     snapshot: Snapshot | None
+
+    def precedes(self, t: float, table: Array) -> bool:
+        return t > self.fused_until[table.item(layout.KIND) == layout.PRIOR_VELOCITY]
 
 
 class Journal:
-    def __init__(self, bank: Bank) -> None:
-        self._bank = bank
+    def __init__(self, filter: Filter) -> None:
+        self.filter = filter
         self.checkpoints: list[Checkpoint] = []
-        self.entries: list[Entry] = []
-        self.intervals: list[Array] = []  # the prior's, by the tick that delivered them
+        self.entries: list[Entry] = []  # in their order of arrival
+        self.heard = 0  # samples that the prior has been given
         self.next_checkpoint = -math.inf
-        self.ahead = math.inf  # the earliest measurement that the IMU has yet to pass
-
-    @property
-    def wake_at(self) -> float:
-        """From this time on, a sample must be followed by `keep_up`."""
-        return min(self.next_checkpoint, self.ahead)
+        self.ahead = math.inf  # when the first measurement that came early will be due
+        self.wake_at = -math.inf  # at the latest, the earlier of those two
+        self.is_torn = False  # work is half done
 
     def begin(self) -> None:
-        self.checkpoints, self.entries = [Checkpoint(0, -math.inf, -math.inf, self._bank.snapshot())], []
+        self.entries, never = [], -math.inf
+        self.checkpoints = [Checkpoint(0, never, (never, never), self.filter.snapshot())]
 
     def keep_up(self, t: float) -> None:
+        """Follows each sample from `wake_at` on."""
         if t >= self.next_checkpoint:
-            core, snapshot = self._bank.core, self._bank.snapshot() if self.ahead == math.inf else None
-            self.checkpoints.append(
-                Checkpoint(core["samples"].item(), t, core["previous_t"].item(), snapshot)
+            clock, snapshot = (
+                self.filter.state.clock,
+                self.filter.snapshot() if self.ahead == math.inf else None,
             )
-            spacing = _FEWEST_SAMPLES * core["typical_step"].item()
+            until = float(clock["previous_t"]), float(clock["previous_tick_t"])
+            self.checkpoints.append(Checkpoint(int(clock["samples"]), t, until, snapshot))
+            spacing = _FEWEST_SAMPLES * float(clock["typical_step"])
             self.next_checkpoint = t + min(max(spacing, _SPACING), _WIDEST_SPACING)
             self._forget(t)
         if t >= self.ahead:
-            since, self.ahead = self.ahead, math.inf
+            since, self.ahead = self.ahead, math.inf  # a model that fails is not tried at every sample
             with self.undoing_on_error():
-                self._replay(since)
+                self._replay(
+                    max(i for i, one in enumerate(self.checkpoints) if one.snapshot and one.t < since)
+                )
+        self.wake_at = min(self.next_checkpoint, self.ahead)
 
     @contextmanager
     def undoing_on_error(self) -> Iterator[None]:
-        """A user's model may fail half-way through a series or a replay."""
-        bank = self._bank
-        now, origin, refused, slots = bank.snapshot(), bank.origin, bank.refused.copy(), dict(bank.slots)
-        entries, ahead, snapshots = list(self.entries), self.ahead, [one.snapshot for one in self.checkpoints]
+        """A user's model may fail, or Ctrl-C come, half-way through a series or a replay."""
+        filter = self.filter
+        now, outside = filter.snapshot(), (filter.georeference, filter.refused.copy(), dict(filter.slots))
+        own = len(self.entries), self.ahead, list(self.checkpoints)
         try:
+            self.is_torn = True
             yield
+            self.is_torn = False
         except BaseException:
-            bank.restore(now)
-            bank.origin = origin
-            bank.refused = refused
-            bank.slots = slots
-            self.entries = entries
-            self.ahead = ahead
-            for checkpoint, snapshot in zip(self.checkpoints, snapshots, strict=True):
-                checkpoint.snapshot = snapshot
+            self.is_torn = True
+            filter.restore(now)
+            filter.georeference, filter.refused, filter.slots = outside
+            count, self.ahead, self.checkpoints = own
+            del self.entries[count:]
+            self.is_torn = False
             raise
 
-    def tick(self, t: float, delivered: MeanVelocity | None) -> None:
-        """Make the updates of the tick at `t`, with whatever the prior delivered."""
-        table = error_state.NO_ROWS
-        if delivered:
-            self.intervals.append(table := delivered.packed_rows.copy())
-            table[:, layout.DELIVERED] = t
-        inputs = (
-            error_state.NO_NUMBERS,
-            error_state.NO_ROWS,
-            error_state.NO_ROWS,
-            table,
-            error_state.NO_EVENTS,
-            error_state.NO_NUMBERS,
-        )
-        for copy in self._bank.copies:
-            error_state.log_kernel()(
-                copy.core, inputs, error_state.NO_OUTPUTS, error_state.NO_LOGS, np.zeros(3, np.int64), 0
-            )
+    def take(
+        self, slot: int, model: Measurement | None, table: Array, verdict: int = UNPREPARED
+    ) -> tuple[int, float]:
+        """The outcome and NIS of a table of one row. Nothing changes if it is out of sequence or unprepared."""
+        outcome, nis, t, due = memory.live_kernels()[1](self.filter.state.record, slot, table, verdict)
+        if outcome >= 0:
+            self.entries.append((t, slot, model, table))
+            if due < self.ahead:
+                self.ahead, self.wake_at = due, min(self.wake_at, due)
+        return outcome, nis
 
-    def fuse(self, sample: Measurement, is_mark: bool = False) -> Array | None:
-        """Fuse a single sample, and return its report; None if it lies before the oldest checkpoint."""
-        core, t = self._bank.core, float(sample.t[0])
-        if self.checkpoints:
-            if t <= self.checkpoints[0].fused_until:
-                return None
-            place = bisect_right(self.entries, (t, is_mark), key=_TURN)
-            self.entries.insert(place, (t, is_mark, sample, sample.packed_rows))
-            if t <= core["previous_t"][0] or place < len(self.entries) - 1:
-                report: Array = self._replay(t)[place - len(self.entries)]
-                return report
-            if t > core["t"][0]:
-                self.ahead = min(self.ahead, t)
-        return update.fuse(self._bank, sample)
+    def fuse(self, slot: int, model: Measurement | None, table: Array) -> tuple[int, float]:
+        """As `take`, for any row."""
+        filter, record, t = self.filter, self.filter.state.record, table.item(layout.TIME)
+        outcome, nis = self.take(slot, model, table)
+        if outcome == UNPREPARED and model is not None:
+            outcome, nis = self.take(slot, model, table, prepare(filter, model.with_table(table), slot))
+        if outcome != layout.OUT_OF_SEQUENCE:
+            return outcome, nis
+        if (outcome := api.out_of_reach(record, t)) or (first := self._last_before(t, table)) is None:
+            filter.refused[slot, outcome or layout.TOO_OLD] += 1
+            return outcome or layout.TOO_OLD, math.nan
+        if isinstance(model, RelativePose):  # it needs a clone of the pose at its start
+            start, cloned_t = table.item(layout.START), filter.state.sensors[slot]["cloned_t"]
+            earlier = self._last_before(start, table)
+            if start != cloned_t and earlier is not None and not api.out_of_reach(record, start):
+                self.entries.append((start, slot, model, model.clones(start).packed_rows))
+                first = earlier
+        self.entries.append((t, slot, model, table))
+        report = self._replay(first).last_report
+        return int(report[layout.OUTCOME]), float(report[layout.NIS])
 
-    def _replay(self, since: float) -> Array:
-        """Take all that follows the last checkpoint before `since` again, and return the reports."""
-        bank, checkpoints = self._bank, self.checkpoints
-        first = max(i for i, one in enumerate(checkpoints) if one.snapshot and one.fused_until < since)
-        start, now, pose = checkpoints[first], float(bank.core["t"][0]), bank.odometry_pose()
-        entries = self.entries[bisect_right(self.entries, start.fused_until, key=_TIME) :]
-        intervals = [table for table in self.intervals if table[0, layout.DELIVERED] > start.t]
-        # The checkpoint's own sample leads, since measurements that followed it are placed by its stamp.
-        offset = max(start.samples - 1, 0)
-        playback = Playback(
-            bank,
-            error_state.samples_of(bank.core, offset, bank.core["samples"].item()),
-            np.concatenate(intervals) if intervals else error_state.NO_ROWS,
-            [entry[2] for entry in entries],
-            [entry[3] for entry in entries],
+    def _last_before(self, t: float, table: Array) -> int | None:
+        usable = (i for i, one in enumerate(self.checkpoints) if one.snapshot and one.precedes(t, table))
+        return max(usable, default=None)
+
+    def _replay(self, first: int) -> Schedule:
+        """Take all that follows a checkpoint again."""
+        filter, state, start = self.filter, self.filter.state, self.checkpoints[first]
+        now, tick, next_tick = (float(state.clock[name]) for name in ("t", "tick_t", "next_tick"))
+        oldest = min(start.fused_until)
+        entries = [one for one in self.entries if one[0] > oldest and start.precedes(one[0], one[3])]
+        # The checkpoint's own sample leads, since the measurements that it made due are still to come.
+        offset, pose = max(start.samples - 1, 0), state.odometry_pose()
+        schedule = Schedule(
+            filter, memory.columns_of(state.samples(offset)), [Series(*one[1:]) for one in entries], tick
         )
-        playback.cursor[0] = start.samples - offset
+        schedule.cursor[algorithm.SAMPLE] = start.samples - offset
         assert start.snapshot
-        bank.restore(start.snapshot)
-        for checkpoint in checkpoints[first + 1 :]:
-            playback.play(checkpoint.samples - offset)
-            checkpoint.snapshot = bank.snapshot()
-        playback.play()
-        bank.keep_odometry(pose)
-        later = bisect_right(entries, now, key=_TIME)
-        self.ahead = entries[later][0] if later < len(entries) else math.inf
-        return playback.reports
+        filter.restore(start.snapshot)
+        for i, checkpoint in enumerate(self.checkpoints[first + 1 :], first + 1):
+            schedule.play(checkpoint.samples - offset)
+            self.checkpoints[i] = checkpoint._replace(snapshot=filter.snapshot())
+        schedule.play()
+        state.keep_odometry(pose)
+        waiting = (
+            (t, table.item(layout.KIND) == layout.PRIOR_VELOCITY) for t, *_, table in entries if t > tick
+        )
+        self.ahead = min(
+            (max(t, next_tick) if waits else t for t, waits in waiting if waits or t > now), default=math.inf
+        )
+        self.wake_at = min(self.wake_at, self.ahead)
+        return schedule
 
     def _forget(self, t: float) -> None:
         checkpoints, oldest = self.checkpoints, self.checkpoints[-1].samples - layout.HISTORY_SAMPLES
         while len(checkpoints) > 1 and (second := checkpoints[1]).snapshot:
-            if second.fused_until >= t - layout.HISTORY_TIME and second.samples >= oldest:
+            if second.fused_until[0] >= t - layout.HISTORY_TIME and second.samples >= oldest:
                 break
             del checkpoints[0]
         if self.entries:
-            del self.entries[: bisect_right(self.entries, checkpoints[0].fused_until, key=_TIME)]
-        if self.intervals:
-            del self.intervals[: bisect_left(self.intervals, checkpoints[0].t, key=_delivery)]
-
-
-def _delivery(intervals: Array) -> float:
-    return float(intervals[0, layout.DELIVERED])
+            covered = min(checkpoints[0].fused_until)
+            del self.entries[: next((i for i, one in enumerate(self.entries) if one[0] > covered), None)]

@@ -1,12 +1,9 @@
 """The Rauch-Tung-Striebel smoother, between nodes half a second apart.
 
-At each node the filter's state is copied into spare states, which nothing moves but the updates. At the next,
-the covariance of the two is the smoother's gain, whatever went on between them. Memory goes by the node.
+At each node the filter's state is cloned, and nothing moves the clones but updates. At the next, the
+covariance of the two is the smoother's gain, whatever went on between them. Memory goes by the node.
 """
 
-from __future__ import annotations
-
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,21 +11,17 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, from_wxyz, to_wxyz
-from fusion.estimator import added_states, anchoring, error_state
+from fusion.estimator.alignment import restarted
 from fusion.estimator.batch import filter_log
-from fusion.estimator.scheduler import Playback
-from fusion.estimator.yaw_gsf import Bank
-from fusion.kernels import layout
+from fusion.estimator.filter import Filter
+from fusion.estimator.scheduler import Schedule, Series
+from fusion.kernels import layout, tuning
 from fusion.kernels.smoothing import fill_between
-from fusion.measurements.base import Measurement
-from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.recording import Recording
-from fusion.state import BLOCKS, ERROR_SIZE
+from fusion.state import BLOCKS
 from fusion.trajectory import Trajectory
 
-_SPACING = 0.5  # s
 _RIDGE = 1e-13  # of each variance: some states are exact copies of others
-_START_DOUBT = 25.0  # times the variance that the first pass left, so that no fix counts twice
 
 
 class _Node(NamedTuple):
@@ -41,91 +34,75 @@ class _Node(NamedTuple):
     left: Array
 
 
-def smooth_log(
-    first_pass: Bank,
-    recording: Recording,
-    measurements: list[Measurement],
-    intervals: MeanVelocity | None,
-    odometry: bool,
-) -> Trajectory:
-    """A second pass starts in the frame that the first one found, which keeps its corrections small."""
-    filtered = filter_log(first_pass, recording, measurements, intervals, odometry)
-    bank, jump_free = _restarted(first_pass, filtered), filtered.odometry
+def smooth_log(first_pass: Filter, recording: Recording, series: list[Series], odometry: bool) -> Trajectory:
+    """The first pass finds the frame, and a second starts in it."""
+    filtered = filter_log(first_pass, recording, series, odometry)
+    filter, jump_free = restarted(first_pass, filtered), filtered.odometry
     del filtered  # as large as the result
-    size = max(int(first_pass.core["states"][0]), layout.D_ADDED)
-    added_states.grow(bank.core, layout.D_ADDED)
-    bank.core["smoothing"], bank.core["size"] = True, 2 * size
-    smoothed = filter_log(
-        bank, recording, measurements, intervals, play=partial(_smooth, bank, recording, size)
-    )
+    filter.slots, filter.refused = first_pass.slots, first_pass.refused.copy()
+    filter.state.make_room_for_clones(int(first_pass.state.table["states"]))
+    series = [_in_the_last_frame(filter, one, first_pass.georeference.since) for one in series]
+    smoothed = filter_log(filter, recording, series, play=partial(_smooth, filter, recording))
     smoothed.odometry = jump_free
     return smoothed
 
 
-def _restarted(first_pass: Bank, filtered: Trajectory) -> Bank:
-    bank = Bank(replace(first_pass.setup, origin=first_pass.origin))
-    ledger = first_pass.ledger
-    bank.ledger = bank.ledger._replace(pinned=ledger.pinned, oriented=ledger.oriented)
-    core = bank.core
-    if ledger.oriented and bank.setup.initial is None:
-        anchoring.open_heading(core)
-        anchoring.turn(core, first_pass.copies[0].start_turn, anchoring.UNKNOWN_SIGMA)
-        core["heading_known"] = True
-    if any(ledger.pinned) and filtered.frame_moves:
-        start, axes = filtered.in_one_frame(), np.flatnonzero(ledger.pinned)
-        assert start.position_cov is not None
-        settled = min(
-            int(np.searchsorted(start.t, max(move.t for move in filtered.frame_moves))), len(start) - 1
-        )
-        variance = _START_DOUBT * start.position_cov[[0, settled]].max(axis=0).diagonal()
-        shift = start.position[0] - core["x"][0, 1:][BLOCKS["position"]]
-        added_states.start_afresh(core, layout.D_POSITION + axes, shift[axes], variance[axes])
-    return bank
+def _in_the_last_frame(filter: Filter, series: Series, since: float) -> Series:
+    """Fixes from before the origin last moved have been outvoted."""
+    if since == -np.inf or series.model is None or series.model.kernel_model != layout.POSITION:
+        return series
+    table = series.table[series.model.t >= since]
+    table[:, layout.NEW_ORIGIN] = 0.0
+    filter.refused[series.slot, layout.OUTLIER] += len(series.table) - len(table)
+    return series._replace(table=table)
 
 
 def _node_rows(t: Array) -> np.ndarray:
-    """The first sample of each half second, both sides of each long gap, and the last sample."""
-    before_gaps = np.flatnonzero(np.diff(t) > layout.LONG_GAP)
-    regular = np.flatnonzero(np.diff((t - t[0]) // _SPACING)) + 1
+    """The first sample of each stretch, both sides of each long gap, and the last sample."""
+    before_gaps = np.flatnonzero(np.diff(t) > tuning.LONG_GAP)
+    regular = np.flatnonzero(np.diff((t - t[0]) // tuning.NODE_SPACING)) + 1
     return np.unique(np.concatenate([[0, len(t) - 1], regular, before_gaps, before_gaps + 1]))
 
 
-def _close_node(core: error_state.Core, size: int) -> _Node:
-    error_state.catch_up(core)
-    x, P, now, copy = core["x"][0], core["P"][0], slice(size), slice(size, 2 * size)
+def _close_node(filter: Filter, index: int) -> Array:
+    """Add a node to a hypothesis's lineage, and return the covariance there."""
+    state, lineage = filter.state, filter.lineages[index]
+    learnt, P = state.renew_clones(index)
+    now, then = slice(len(learnt)), slice(len(learnt), None)
     variances = P.diagonal()[now]
-    gain = np.linalg.solve(P[now, now] + np.diag(_RIDGE * variances + (variances == 0)), P[now, copy]).T
-    left = P[copy, copy] - gain @ P[now, copy]
-    node = _Node(x[: ERROR_SIZE + 1].copy(), core["levelling"][0], x[1:][copy].copy(), gain, left)
-    x[1:][copy] = 0.0
-    P[copy, copy] = P[now, copy] = P[copy, now] = P[now, now]
-    return node
+    gain = np.linalg.solve(P[now, now] + np.diag(_RIDGE * variances + (variances == 0)), P[now, then]).T
+    left = P[then, then] - gain @ P[now, then]
+    node = _Node(state.vector(index).copy(), state.alignment["levelling"], learnt, gain, left)
+    filter.lineages[index] = lineage._replace(nodes=(node, lineage.nodes))
+    return P[now, now]
 
 
-def _smooth(bank: Bank, recording: Recording, size: int, playback: Playback) -> None:
+def _smooth(filter: Filter, recording: Recording, schedule: Schedule) -> None:
     rows = _node_rows(recording.t)
     for row in rows.tolist():
-        playback.play(row + 1 if row < rows[-1] else None)
-        bank.copies = [one._replace(past=(_close_node(one.core, size), one.past)) for one in bank.copies]
+        schedule.play(row + 1 if row < rows[-1] else -1)
+        filter.state.propagate()
+        cov, *_ = [_close_node(filter, index) for index in filter.state.hypotheses]
 
-    nodes, errors = np.empty((2, len(rows), ERROR_SIZE + 1))
+    nodes, errors = np.zeros((len(rows), len(cov) + 1)), np.empty((len(rows), len(cov)))
     levelling, position_cov = np.empty(len(rows), bool), np.empty((len(rows), 3, 3))
-    past, error, cov = bank.copies[0].past, np.zeros(size), bank.core["P"][0, :size, :size]
-    bank.copies = [one._replace(past=None) for one in bank.copies]
+    past, error = filter.lineages[filter.leader].nodes, np.zeros(len(cov))
+    filter.lineages = [lineage._replace(nodes=None, moves=()) for lineage in filter.lineages]
     for k in reversed(range(len(rows))):
         node, past = past
-        nodes[k], levelling[k], errors[k] = node.vector, node.levelling, error[: ERROR_SIZE + 1]
+        nodes[k, : len(node.vector)], levelling[k], errors[k] = node.vector, node.levelling, error
         position_cov[k] = cov[BLOCKS["position"], BLOCKS["position"]]
         error, cov = node.learnt + node.gain @ error, node.left + node.gain @ cov @ node.gain.T
     nodes[:, :4] = to_wxyz(
         "attitude", Rotation.from_rotvec(errors[:, :3]) * from_wxyz(nodes[:, :4]), len(rows)
     )
-    nodes[:, 4:] += errors[:, 3:ERROR_SIZE]
+    nodes[:, 4:] += errors[:, 3:]
 
-    t, (*track, out_cov, _, _) = recording.t, playback.outputs
-    fill_between(
-        (t, recording.gyro, recording.accel), rows, nodes, levelling, bank.setup.gravity, tuple(track)
-    )
+    t, out = recording.t, schedule.outputs
+    track = out.attitude, out.velocity, out.position, out.angular_rate
+    fill_between(filter.state.record, (t, recording.gyro, recording.accel), rows, nodes, levelling, track)
     for i in range(3):
         for j in range(i + 1):
-            out_cov[:, i, j] = out_cov[:, j, i] = np.interp(t, t[rows], position_cov[:, i, j])
+            out.position_cov[:, i, j] = out.position_cov[:, j, i] = np.interp(
+                t, t[rows], position_cov[:, i, j]
+            )

@@ -1,86 +1,86 @@
-"""Driving a filter through samples and measurements that are all at hand, as a live one would meet them."""
+"""Putting measurements in the order in which the filter takes them, and driving the kernels through a log."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fusion._checks import Array
-from fusion.estimator import error_state, update
-from fusion.estimator.yaw_gsf import Bank
-from fusion.kernels import layout
-from fusion.kernels.api import AFTER
-from fusion.kernels.propagation import REFUSED
+from fusion.estimator import memory
+from fusion.estimator.filter import Filter
+from fusion.estimator.update import prepare
+from fusion.kernels import algorithm, layout
 from fusion.measurements.base import Measurement
+
+
+class Series(NamedTuple):
+    """Rows of one sensor, and their model. The filter's own prior needs none."""
+
+    slot: int
+    model: Measurement | None
+    table: Array
 
 
 class RefusedSampleError(ValueError):
     pass
 
 
-class Playback:
-    """A measurement is fused after the first sample that is not earlier. Ties keep their order.
+class Schedule:
+    """A measurement is fused after the first sample that is not earlier; a prior's, after the first tick.
 
-    `tables` holds the rows of each of `measurements`. Rows outside `limits` are left out.
+    Ties keep their order, but clones go last. Intervals after `last_tick` do not wait for one.
     """
 
     def __init__(
         self,
-        bank: Bank,
+        filter: Filter,
         samples: tuple[Array, Array, Array],
-        intervals: Array,
-        measurements: Sequence[Measurement],
-        tables: Sequence[Array],
-        limits: tuple[float, float] = (-np.inf, np.inf),
+        series: Sequence[Series],
+        last_tick: float = np.inf,
     ) -> None:
-        self._bank, self._measurements = bank, measurements
-        self.events, pool, self.series = (
-            error_state.NO_EVENTS,
-            error_state.NO_NUMBERS,
-            error_state.NO_EVENTS[:, 0],
+        self._filter, self._series = filter, series
+        self._sources, self.events, pool, intervals = (
+            np.empty(0, int),
+            np.empty((0, 2), np.int64),
+            np.empty(0),
+            0,
         )
-        if tables:
-            pool = np.concatenate(tables, axis=None)
-            counts, widths = np.array([table.shape for table in tables]).T
-            series = np.repeat(np.arange(len(tables)), counts)
-            places = np.cumsum(widths[series]) - widths[series]
-            order = np.argsort(pool[places], kind="stable")
-            times = pool[places[order]]
-            inside = slice(np.searchsorted(times, limits[0]), np.searchsorted(times, limits[1], side="right"))
-            after = np.minimum(np.searchsorted(samples[0], times[inside]) + 1, len(samples[0]))
-            slots = np.array([bank.slot(measurement) for measurement in measurements])
-            self.series = series[order[inside]]
-            self.events = np.column_stack([after, slots[self.series], places[order[inside]]])
-        self._inputs = *samples, intervals, self.events, pool
-        self.reports = np.empty((len(self.events), layout.REPORT_SIZE))
-        self.outputs, self.logs = (
-            error_state.NO_OUTPUTS,
-            (error_state.NO_ROWS, error_state.NO_ROWS, self.reports),
-        )
-        self.cursor = np.zeros(3, np.int64)  # the next sample, interval and event
-        self._kernel = error_state.log_kernel()
+        self.only_clones = np.empty(0, bool)
+        if series:
+            pool = np.concatenate([one.table for one in series], axis=None)
+            slots, counts, widths = np.array([(one.slot, *one.table.shape) for one in series]).T
+            sources = np.repeat(np.arange(len(series)), counts)
+            places = np.cumsum(widths[sources]) - widths[sources]
+            t, kind = pool[places], pool[places + layout.KIND]
+            clones = (kind == layout.RELATIVE_POSE) & (pool[places + layout.START] == t)
+            waits = (kind == layout.PRIOR_VELOCITY) & (t <= last_tick)
+            order, intervals = np.lexsort((clones, t, ~waits)), int(np.count_nonzero(waits))
+            self._sources, self.only_clones = sources[order], clones[order]
+            self.events = np.column_stack([slots[self._sources], places[order]])
+        self._log = algorithm.Log(*samples, self.events, intervals, pool)
+        self.reports = np.full((len(self.events), layout.REPORT_SIZE), np.nan)
+        self.outputs = memory.NO_OUTPUTS
+        self.cursor = np.array([0, 0, intervals])
 
-    def play(self, stop: int | None = None) -> None:
+    def play(self, stop: int = -1) -> None:
         """Go on until `stop` samples are taken, short of the measurements that follow; or to the end."""
-        bank, events, pool = self._bank, self.events, self._inputs[-1]
-        stop = len(self._inputs[0]) + 1 if stop is None else stop
-        while True:
-            for rival in bank.copies[1:]:
-                self._kernel(
-                    rival.core,
-                    self._inputs,
-                    error_state.NO_OUTPUTS,
-                    error_state.NO_LOGS,
-                    self.cursor.copy(),
-                    stop,
-                )
-            if self._kernel(bank.core, self._inputs, self.outputs, self.logs, self.cursor, stop) == REFUSED:
-                raise RefusedSampleError(
-                    "a sample is too large to integrate, or gap follows gap; check the units."
-                )
-            row, _, event = self.cursor.tolist()
-            if row >= stop or event == len(events) or events[event, AFTER] > row:
-                return
-            measurement, place = self._measurements[self.series[event]], events[event, 2]
-            sample = measurement.with_table(pool[None, place : place + measurement.packed_rows.shape[1]])
-            self.reports[event] = update.fuse(bank, sample)
-            self.cursor[2] += 1
+        record, run, verdict = self._filter.state.record, memory.run_kernel(), layout.UNPREPARED
+        outputs = self.outputs._replace(reports=self.reports)
+        while (event := run(record, self._log, outputs, self.cursor, stop, verdict)) >= 0:
+            (slot, model, table), place = (
+                self._series[self._sources[event]],
+                self.events[event, algorithm.PLACE],
+            )
+            assert model is not None
+            sample = model.with_table(self._log.pool[None, place : place + table.shape[1]])
+            verdict = prepare(self._filter, sample, slot)
+        if event == algorithm.REFUSED:
+            raise RefusedSampleError(
+                "a sample is too large to integrate, or gap follows gap; check the units."
+            )
+
+    @property
+    def last_report(self) -> Array:
+        """That of the last series' last row."""
+        report: Array = self.reports[self._sources == len(self._series) - 1][-1]
+        return report

@@ -1,211 +1,137 @@
-"""The filter's kernels that Python calls. Live and whole-log use run the same steps."""
+"""The filter's other kernels that Python calls. A live call is a run through a log of one entry."""
 
 import math
 
-from fusion.kernels.aiding import fuse, heading_shows, is_routine, is_settled
-from fusion.kernels.covariance import carry, propagate, put_position_cov
+from fusion.kernels import gaussian_sum, layout, measurement
+from fusion.kernels.algorithm import FINISHED, INTERVAL, MEASUREMENT, PLACE, SAMPLE, SLOT, Log, run
+from fusion.kernels.covariance import carry, propagate
 from fusion.kernels.imu_buffer import reach, rewind
-from fusion.kernels.jit import helper, inline, kernel
-from fusion.kernels.layout import (
-    D_DIRECTION,
-    D_GYRO_BIAS,
-    D_SCALE,
-    D_YAW,
-    DELIVERED,
-    LOG_DIRECTION,
-    LOG_FOUND,
-    LOG_GYRO_BIAS,
-    LOG_QUIET,
-    LOG_SCALE,
-    NEEDS_CARE,
-    NIS,
-    PRIOR,
-    REPORT_SIZE,
-    SURE_HEADING,
-    TIME,
-    Core,
-    Sensor,
-)
+from fusion.kernels.jit import inline, kernel
+from fusion.kernels.layout import KIND, UNPREPARED, Filter
 from fusion.kernels.odometry import keep_odometry, odometry_pose
-from fusion.kernels.propagation import REFUSED, TAKEN, TICKED, take
-from fusion.kernels.rotations import (
-    Buffer,
-    put_quaternion_row,
-    put_vector,
-    put_vector_row,
-    quaternion_at,
-    vector_at,
-    vector_row,
-)
+from fusion.kernels.outputs import Outputs
+from fusion.kernels.rotations import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.strapdown import navigation_of, put_navigation
-from fusion.kernels.velocity_prior import fuse_prior
-from fusion.kernels.zupt import hold_still
 
-AFTER, SLOT, PLACE = range(3)  # an event: after so many samples, for this sensor, from here in the pool
+TAKEN, TICKED = 0, 1
+
+
+@inline
+def _run_one(memory: Buffer, taken: int, events: int, pool: Buffer, verdict: int) -> int:
+    scratch = memory[0].scratch
+    sample, cursor, none = scratch.sample[:], scratch.cursor[:], scratch.sample[:0]
+    cursor[SAMPLE], cursor[INTERVAL], cursor[MEASUREMENT] = taken, 0, 0
+    log = Log(sample[0][:1], sample[1:2], sample[2:], scratch.event[:events], 0, pool)
+    outputs = Outputs(none, none, none, none, none, none, none, none, scratch.no_matrices[:0])
+    return int(run(memory, log, outputs, cursor, 2, verdict))
 
 
 @kernel
 def take_sample(
-    core: Buffer, t: float, wx: float, wy: float, wz: float, fx: float, fy: float, fz: float
+    memory: Buffer, t: float, wx: float, wy: float, wz: float, fx: float, fy: float, fz: float
 ) -> int:
-    """`TICKED` asks for a call of `take_log`, which makes the tick's updates."""
-    f = core[0]
-    status = take(f, t, (wx, wy, wz), (fx, fy, fz))
-    if status == TICKED and not (f.has_prior or f.watches_rest or f.searching or f.awaits_motion or f.planar):
-        status, f.tick_is_new = TAKEN, False
-    return int(status)
+    """`TAKEN`, `TICKED` where there is a prior to ask, or `REFUSED`."""
+    f = memory[0]
+    sample, ticks = f.scratch.sample, f.clock.ticks
+    sample[0, 0] = t
+    sample[1, 0], sample[1, 1], sample[1, 2] = wx, wy, wz
+    sample[2, 0], sample[2, 1], sample[2, 2] = fx, fy, fz
+    status = _run_one(memory, 0, 0, f.scratch.row[:], UNPREPARED)
+    if status != FINISHED:
+        return int(status)
+    return TICKED if f.clock.ticks > ticks and f.sensors[layout.PRIOR].first_state else TAKEN
 
 
 @kernel
 def take_measurement(
-    core: Buffer, slot: int, table: Buffer, H: Buffer, residual: Buffer, cared_for: bool
-) -> tuple[int, float, float]:
-    """Fuse a table's first row, and return the outcome, the NIS and the row's time.
+    memory: Buffer, slot: int, table: Buffer, verdict: int
+) -> tuple[int, float, float, float]:
+    """Fuse a table of one row, unless it is `OUT_OF_SEQUENCE` or `UNPREPARED`.
 
-    Unless `cared_for`, only a lone row that is routine and on time is taken. `H` is empty for a built-in.
+    Returns the outcome, the NIS, the row's time, and if it is early, the time at which it will be due.
     """
-    f = core[0]
-    if len(table) != 1:
-        return NEEDS_CARE, math.nan, math.nan
-    sensor, row = f.sensors[slot], table[0]
-    t = row[TIME]
-    on_time = f.previous_t < t <= f.t and t >= f.newest_measurement
-    if not (cared_for or (on_time and not f.searching and is_routine(f, sensor, row))):
-        return NEEDS_CARE, math.nan, t
-    if len(H) == 0:
-        H, residual = f.H[:], f.residual[:]
-    return fuse(f, sensor, row, H, residual), sensor.report[NIS], t
+    f = memory[0]
+    if len(table) != 1 or not _is_in_sequence(f, slot, table[0]):
+        return layout.OUT_OF_SEQUENCE, math.nan, math.nan, math.inf
+    t, report = table[0, layout.TIME], f.sensors[slot].report
+    f.scratch.event[0, SLOT], f.scratch.event[0, PLACE] = slot, 0
+    if _run_one(memory, 1, 1, table[0], verdict) != FINISHED:
+        return UNPREPARED, math.nan, t, math.inf
+    due = t if t > f.clock.t else math.inf
+    if table[0, KIND] == layout.PRIOR_VELOCITY and t > f.clock.tick_t:
+        due = max(t, f.clock.next_tick)
+    return int(report[layout.OUTCOME]), report[layout.NIS], t, due
 
 
 @inline
-def _put_row(f: Core, row: int, outputs: tuple[Buffer, ...]) -> None:
-    attitude, velocity, position, cov, odometry_attitude, odometry_position = outputs
-    if len(position):
-        navigation = navigation_of(f.x)
-        put_quaternion_row(attitude, row, navigation[0])
-        put_vector_row(velocity, row, navigation[1])
-        put_vector_row(position, row, navigation[2])
-        put_position_cov(f, cov, row)
-    if len(odometry_position):
-        pose = odometry_pose(f)
-        put_quaternion_row(odometry_attitude, row, pose[0])
-        put_vector_row(odometry_position, row, pose[1])
-
-
-@helper
-def _put_report(sensor: Sensor, reports: Buffer, row: int) -> None:
-    for i in range(REPORT_SIZE * (row < len(reports))):
-        reports[row, i] = sensor.report[i]
-
-
-@helper
-def _log_tick(f: Core, log: Buffer) -> None:
-    log[TIME], log[LOG_SCALE], log[LOG_DIRECTION] = f.t, f.x[D_SCALE + 1], f.x[D_DIRECTION + 1]
-    for i in range(6):
-        log[LOG_GYRO_BIAS + i] = f.x[D_GYRO_BIAS + 1 + i]
-    sure = f.P[D_YAW, D_YAW] < SURE_HEADING**2
-    log[LOG_FOUND], log[LOG_QUIET] = f.heading_known and not f.searching and sure, f.quiet
+def _is_in_sequence(f: Filter, slot: int, row: Buffer) -> bool:
+    """Whether a run would fuse it after all that has been fused."""
+    clock, t = f.clock, row[layout.TIME]
+    if reach(f, t) or (
+        row[KIND] == layout.RELATIVE_POSE and row[layout.START] not in (t, f.sensors[slot].cloned_t)
+    ):
+        return False
+    if clock.samples and row[KIND] == layout.PRIOR_VELOCITY:
+        leads = t > clock.tick_t or clock.newest_measurement <= clock.previous_t
+        return bool(leads and t > clock.previous_tick_t and t >= clock.newest_interval)
+    return bool(clock.samples == 0 or (t > clock.previous_t and t >= clock.newest_measurement))
 
 
 @kernel
-def take_log(
-    core: Buffer,
-    inputs: tuple[Buffer, ...],
-    outputs: tuple[Buffer, ...],
-    logs: tuple[Buffer, Buffer, Buffer],
-    cursor: Buffer,
-    stop: int,
-) -> int:
-    """Go on from `cursor` (sample, interval, event) until `stop` samples are taken or an event needs care.
+def look(memory: Buffer, index: int, t: float, x: Buffer, with_covariance: bool) -> None:
+    """Fill `x` with an estimate's state vector at `t`, and then the angular rate.
 
-    A `stop` past the end takes the last events too. Outputs and logs that are empty are not written.
+    `with_covariance` also moves the covariance there, which spoils the estimate unless `t` is the present.
     """
-    f = core[0]
-    t, gyro, accel, intervals, events, pool = inputs
-    tick_log, interval_reports, event_reports = logs
-    row, interval, event = cursor[0], cursor[1], cursor[2]
-    status = TAKEN
-    while True:
-        if f.tick_is_new:
-            f.tick_is_new = False
-            hold_still(f)
-            while interval < len(intervals) and intervals[interval, DELIVERED] <= f.t:
-                fuse_prior(f, intervals[interval])
-                _put_report(f.sensors[PRIOR], interval_reports, interval)
-                interval += 1
-            if f.ticks <= len(tick_log):
-                _log_tick(f, tick_log[f.ticks - 1])
-        while row < stop and event < len(events) and events[event, AFTER] <= row:
-            sensor, sample = f.sensors[events[event, SLOT]], pool[events[event, PLACE] :]
-            if not is_routine(f, sensor, sample):
-                stop = row
-                break
-            fuse(f, sensor, sample, f.H[:], f.residual[:])
-            _put_report(sensor, event_reports, event)
-            event += 1
-        if row:
-            _put_row(f, row - 1, outputs)
-        if row >= stop or row == len(t):
-            break
-        status = take(f, t[row], vector_row(gyro, row), vector_row(accel, row))
-        if status == REFUSED:
-            break
-        row += 1
-    cursor[0], cursor[1], cursor[2] = row, interval, event
-    return status
-
-
-@kernel
-def look(core: Buffer, t: float, x: Buffer, with_covariance: bool) -> None:
-    """Fill `x` with the state vector at `t` and then the angular rate.
-
-    `with_covariance` also moves the covariance there, which spoils `core` unless `t` is its own time.
-    """
-    f = core[0]
+    f = memory[0]
+    e = f.estimates[index]
     if with_covariance:
-        propagate(f)
-    navigation, rate = rewind(f, t, f.change)
-    if with_covariance and t != f.t:
-        carry(f, f.change, abs(t - f.t))
+        propagate(f, e)
+    navigation, rate = rewind(f, e, t, f.scratch.change)
+    if with_covariance and t != f.clock.t:
+        carry(f, e, f.scratch.change, abs(t - f.clock.t))
     for i in range(len(x) - 3):
-        x[i] = f.x[i]
+        x[i] = e.x[i]
     put_navigation(x, navigation)
     put_vector(x, len(x) - 3, rate)
 
 
 @kernel
-def can_take(core: Buffer, slot: int, table: Buffer) -> bool:
-    """Whether each copy of the filter can simply take the table's row."""
-    return bool(is_settled(core[0], core[0].sensors[slot], table[0]))
+def alignment_step(memory: Buffer, slot: int, table: Buffer) -> tuple[bool, int]:
+    """Whether the table's row may realign the filter, and what the heading search must do before it."""
+    f = memory[0]
+    return measurement.may_realign(f, f.sensors[slot], table[0]), gaussian_sum.search_step(f, f.sensors[slot])
 
 
 @kernel
-def moves_enough(core: Buffer) -> bool:
-    return bool(heading_shows(core[0]))
+def heading_found(memory: Buffer) -> bool:
+    return bool(gaussian_sum.heading_found(memory[0]))
 
 
 @kernel
-def out_of_reach(core: Buffer, t: float) -> int:
-    return int(reach(core[0], t))
+def out_of_reach(memory: Buffer, t: float) -> int:
+    return int(reach(memory[0], t))
 
 
 @kernel
-def swap_odometry(core: Buffer, pose: Buffer, keep: bool) -> None:
+def swap_odometry(memory: Buffer, pose: Buffer, keep: bool) -> None:
     """Write the odometry pose (w, x, y, z, position) into `pose`, or with `keep` make `pose` that pose."""
     if keep:
-        keep_odometry(core[0], quaternion_at(pose, 0), vector_at(pose, 4))
-    attitude, position = odometry_pose(core[0])
+        keep_odometry(memory[0], quaternion_at(pose, 0), vector_at(pose, 4))
+    attitude, position = odometry_pose(memory[0])
     pose[0], pose[1], pose[2], pose[3] = attitude
     put_vector(pose, 4, position)
 
 
 @kernel
-def evaluate_model(row: Buffer, x: Buffer, own: int, mounting: Buffer, z: Buffer, H: Buffer) -> None:
+def evaluate_model(
+    kind: int, row: Buffer, x: Buffer, own: int, mounting: Buffer, z: Buffer, H: Buffer
+) -> None:
     """A built-in model's prediction and Jacobian. `x` is as `look` gives it."""
-    evaluate(row, navigation_of(x), vector_at(x, len(x) - 3), mounting, x, own, z, H, H.shape[1])
+    evaluate(kind, row, navigation_of(x), vector_at(x, len(x) - 3), mounting, x, own, z, H, H.shape[1])
 
 
 @kernel
-def make_residual(row: Buffer, predicted: Buffer) -> None:
-    to_residual(row, predicted)
+def make_residual(kind: int, row: Buffer, predicted: Buffer) -> None:
+    to_residual(kind, row, predicted)

@@ -2,24 +2,25 @@
 
 import math
 
+from fusion.kernels import tuning
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import (
     BASE_SIZE,
     D_ACCEL_BIAS,
-    D_ADDED,
     D_ATTITUDE,
     D_GYRO_BIAS,
     D_POSITION,
-    D_RECENT,
     D_VELOCITY,
     SPAN_FORCE,
     SPAN_LEVER,
     SPAN_ROWS,
     SPAN_TURN,
-    Core,
+    Estimate,
+    Filter,
 )
 from fusion.kernels.rotations import (
     AXES,
+    ZERO,
     Buffer,
     Vector,
     add,
@@ -27,14 +28,21 @@ from fusion.kernels.rotations import (
     cross,
     matrix_columns,
     put_vector_row,
+    rotate,
     scaled,
     subtract,
     vector_row,
 )
 from fusion.kernels.simd import add_rows, put_row
-from fusion.kernels.strapdown import Navigation
+from fusion.kernels.strapdown import Navigation, Sample
 
-COASTING_POWER = 4.0  # (m/s²)²/Hz: how freely velocity wanders while the accelerometer is not trusted
+_TERM_ROWS = 2 * SPAN_ROWS
+
+
+@inline
+def dead_reckons(f: Filter) -> bool:
+    """Whether a prior, wheels or the like hold the velocity."""
+    return bool(f.clock.t - f.clock.speed_t < tuning.RECENT_TIME)
 
 
 @inline
@@ -69,15 +77,43 @@ def _grow_column(span: Buffer, column: int, twice_axis: Vector, push: Vector, dt
 
 
 @helper
-def accumulate_coast(span: Buffer, dt: float) -> None:
-    """Extend `span` by a step at constant velocity."""
-    for row in range(SPAN_ROWS):
-        for axis in range(3):
-            span[row + SPAN_ROWS, axis] += dt * span[row, axis]
+def accumulate_imu_terms(
+    f: Filter, span: Buffer, old: Navigation, new: Navigation, samples: tuple[Sample, Sample], dt: float
+) -> None:
+    """The same, for each state that multiplies one channel of the IMU to give an error in another."""
+    push, terms = add(subtract(new[1], old[1]), (0.0, 0.0, f.settings.gravity * dt)), f.blocks.imu_terms
+    for k in range(f.blocks.imu_term_count):
+        row, axis, sensor, channel = (
+            _TERM_ROWS + 3 * k,
+            AXES[terms[k, 1] % 3],
+            terms[k, 2] // 3,
+            terms[k, 2] % 3,
+        )
+        error = scaled(-0.5 * dt * samples[0][sensor][channel], rotate(old[0], axis))
+        error = add_scaled(error, -0.5 * dt * samples[1][sensor][channel], rotate(new[0], axis))
+        if terms[k, 1] < 3:
+            turn = vector_row(span, row)
+            put_vector_row(span, row, add(turn, error))
+            error = cross(add_scaled(turn, 0.5, error), push)
+        velocity = vector_row(span, row + 1)
+        put_vector_row(span, row + 1, add(velocity, error))
+        put_vector_row(
+            span, row + 2, add_scaled(vector_row(span, row + 2), dt, add_scaled(velocity, 0.5, error))
+        )
 
 
 @helper
-def transition(span: Buffer, duration: float, change: Buffer) -> None:
+def accumulate_coast(f: Filter, span: Buffer, dt: float) -> None:
+    """Extend `span` by a step at constant velocity."""
+    for axis in range(3):
+        for row in range(SPAN_ROWS):
+            span[row + SPAN_ROWS, axis] += dt * span[row, axis]
+        for row in range(_TERM_ROWS, _TERM_ROWS + 3 * f.blocks.imu_term_count, 3):
+            span[row + 2, axis] += dt * span[row + 1, axis]
+
+
+@helper
+def transition(f: Filter, span: Buffer, duration: float, change: Buffer) -> None:
     """Fill `change` with the rows of Φ − I for attitude, velocity and position, and empty `span`."""
     for j in range(3):
         change[D_POSITION + j, D_VELOCITY + j] = duration
@@ -89,96 +125,114 @@ def transition(span: Buffer, duration: float, change: Buffer) -> None:
                 change[block + i, D_ACCEL_BIAS + j] = -span[first + SPAN_TURN + j, i]
         for i in range(3):
             change[D_ATTITUDE + i, D_GYRO_BIAS + j] = -span[SPAN_TURN + j, i]
-    for row in range(2 * SPAN_ROWS):
-        put_vector_row(span, row, (0.0, 0.0, 0.0))
+    for i in range(9 * (f.blocks.coupled > BASE_SIZE)):
+        for j in range(BASE_SIZE, f.blocks.coupled):
+            change[i, j] = 0.0
+        for k in range(f.blocks.imu_term_count):
+            change[i, f.blocks.imu_terms[k, 0]] = span[_TERM_ROWS + 3 * k + i // 3, i % 3]
+    for row in range(_TERM_ROWS + 3 * f.blocks.imu_term_count):
+        put_vector_row(span, row, ZERO)
 
 
 @helper
-def _transform_rows(P: Buffer, change: Buffer, size: int) -> None:
+def _transform_rows(P: Buffer, change: Buffer, recent: int, coupled: int, width: int) -> None:
     # Position draws on velocity and velocity on attitude, so this order needs no copy.
-    if size > BASE_SIZE:
-        add_rows(P, D_RECENT, change, D_POSITION, 0, BASE_SIZE, P, size)
-    add_rows(P, D_POSITION, change, D_POSITION, 0, BASE_SIZE, P, size)
-    add_rows(P, D_VELOCITY, change, D_VELOCITY, 0, BASE_SIZE, P, size)
-    add_rows(P, D_ATTITUDE, change, D_ATTITUDE, D_GYRO_BIAS, D_ACCEL_BIAS, P, size)
+    if recent:
+        add_rows(P, recent, change, D_POSITION, 0, coupled, P, width)
+    add_rows(P, D_POSITION, change, D_POSITION, 0, coupled, P, width)
+    add_rows(P, D_VELOCITY, change, D_VELOCITY, 0, coupled, P, width)
+    add_rows(P, D_ATTITUDE, change, D_ATTITUDE, D_GYRO_BIAS, coupled, P, width)
 
 
 @inline
-def _moved(index: int) -> int:
+def _moved(index: int, recent: int) -> int:
     """The error states that the transition changes, counted from zero."""
-    return index if index < 9 else index - 9 + D_RECENT
+    return index if index < 9 else index - 9 + recent
 
 
 @helper
-def transform(f: Core, change: Buffer) -> None:
+def _transform(f: Filter, e: Estimate, change: Buffer) -> None:
     """P ← Φ·P·Φᵀ, for Φ − I from `transition`. Symmetry gives all but the block where moved states meet."""
-    P, columns, size = f.P, f.columns, f.size
-    moved, near = (12, D_ADDED) if size > BASE_SIZE else (9, BASE_SIZE)
-    _transform_rows(P, change, size)
+    P, columns, size, coupled = e.P, f.scratch.columns, f.blocks.size, f.blocks.coupled
+    recent = f.blocks.recent if dead_reckons(f) else 0
+    moved = 12 if recent else 9
+    _transform_rows(P, change, recent, coupled, size)
     for index in range(moved):
-        i = _moved(index)
-        for j in range(near):
-            columns[j, i] = P[i, j]
-    _transform_rows(columns, change, near)
+        for j in range(max(coupled, recent + 3)):
+            columns[j, index] = P[_moved(index, recent), j]
+    _transform_rows(columns, change, recent, coupled, moved)
     for index in range(moved):
-        i = _moved(index)
-        for other in range(moved):
-            P[i, _moved(other)] = columns[i, _moved(other)]
+        i = _moved(index, recent)
+        for other in range(index, moved):
+            P[i, _moved(other, recent)] = columns[i, other]
         for j in range(i + 1 if index < 9 else 9, size):
             P[j, i] = P[i, j]
-        for j in range(i if index < 9 else 9):
-            P[i, j] = P[j, i]
 
 
 @helper
-def fade(f: Core, i: int, kept: float) -> None:
+def fade(f: Filter, e: Estimate, i: int, kept: float) -> None:
     """Shrink one error state by a factor."""
-    P = f.P
-    put_row(P, i, kept, P, i, f.size)
-    for j in range(f.size):
-        P[j, i] *= kept
+    put_row(e.P, i, kept, e.P, i, f.blocks.size)
+    for j in range(f.blocks.size):
+        e.P[j, i] *= kept
+
+
+@helper
+def evolve(f: Filter, e: Estimate, i: int, duration: float) -> None:
+    """Carry an added state across a stretch of time: a random walk, or a Gauss-Markov process."""
+    rate, mean, growth = f.blocks.decay_rate[i], f.blocks.mean[i], duration
+    if rate > 0.0:
+        kept = math.exp(-rate * duration)
+        fade(f, e, i, kept)
+        e.x[i + 1] = mean + kept * (e.x[i + 1] - mean)
+        growth = (1.0 - kept * kept) / (2.0 * rate)
+    e.P[i, i] += growth * e.noise_power[i]
 
 
 @inline
-def _add_noise(f: Core, duration: float) -> None:
-    P = f.P
+def _add_imu_noise(f: Filter, e: Estimate, duration: float) -> None:
     for i in range(BASE_SIZE):
-        P[i, i] += duration * f.noise_power[i] * (f.noise_factor if i < D_POSITION else 1.0)
-    loose = COASTING_POWER * f.levelling + f.slip_power * (not f.resting)
+        e.P[i, i] += duration * e.noise_power[i] * (e.noise_factor if i < D_POSITION else 1.0)
+    slips = dead_reckons(f) and not f.stationarity.resting
     for i in range(D_VELOCITY, D_VELOCITY + 3):
-        P[i, i] += duration * loose
+        e.P[i, i] += duration * (tuning.COASTING_POWER * f.alignment.levelling + f.slip_power * slips)
 
 
 @helper
-def carry(f: Core, change: Buffer, duration: float) -> None:
-    """Carry the covariance, and the states that fade, across a stretch of time."""
-    # Half of the noise on either side of the transition is the trapezoid rule for its integral.
-    _add_noise(f, 0.5 * duration)
-    transform(f, change)
-    _add_noise(f, 0.5 * duration)
-    for i in range(D_RECENT, f.states):
-        rate, growth = f.decay_rate[i], duration
-        if rate > 0.0:
-            kept = math.exp(-rate * duration)
-            fade(f, i, kept)
-            f.x[i + 1] = f.resting_value[i] + kept * (f.x[i + 1] - f.resting_value[i])
-            growth = (1.0 - kept * kept) / (2.0 * rate)
-        f.P[i, i] += growth * f.noise_power[i]
+def carry(f: Filter, e: Estimate, change: Buffer, duration: float) -> None:
+    """Carry the covariance and the added states across a stretch of time."""
+    # Half of the process noise on either side of the transition is the trapezoid rule for its integral.
+    _add_imu_noise(f, e, 0.5 * duration)
+    _transform(f, e, change)
+    _add_imu_noise(f, e, 0.5 * duration)
+    for i in range(BASE_SIZE, f.blocks.states):
+        if not f.blocks.paced[i]:
+            evolve(f, e, i, duration)
 
 
 @helper
-def propagate(f: Core) -> None:
+def propagate(f: Filter, e: Estimate) -> None:
     """Bring the covariance up to the newest sample."""
-    if f.span_time != 0.0:
-        transition(f.span, f.span_time, f.change)
-        carry(f, f.change, f.span_time)
-        f.span_time = 0.0
+    if e.span_time != 0.0:
+        transition(f, e.span, e.span_time, f.scratch.change)
+        carry(f, e, f.scratch.change, e.span_time)
+        e.span_time = 0.0
+
+
+@helper
+def restart_recent_position(f: Filter, e: Estimate) -> None:
+    """As dead reckoning begins, all of the position error counts as recent."""
+    propagate(f, e)
+    for i in range(3):
+        put_row(e.P, f.blocks.recent + i, 1.0, e.P, D_POSITION + i, f.blocks.size)
+        for j in range(f.blocks.size):
+            e.P[j, f.blocks.recent + i] = e.P[j, D_POSITION + i]
 
 
 @inline
-def put_position_cov(f: Core, out: Buffer, row: int) -> None:
+def put_position_cov(e: Estimate, out: Buffer, row: int) -> None:
     """The position covariance now, from the last full one: under 0.1 s, position and velocity decide it."""
-    P, dt = f.P, f.span_time
+    P, dt = e.P, e.span_time
     for i in range(3):
         for j in range(i + 1):
             p, q, u, v = D_POSITION + i, D_POSITION + j, D_VELOCITY + i, D_VELOCITY + j

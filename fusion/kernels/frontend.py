@@ -44,7 +44,7 @@ def average_cells(
     count = 0
     for i in range(len(t)):
         w_new, f_new = vector_row(gyro, i), vector_row(accel, i)
-        while now < t[i]:
+        while now < t[i] and count < len(gyro_out):  # the caller leaves room, but numba checks no index
             edge = origin + (cell + count + 1) / rate
             then = min(edge, t[i])
             share, weight = (then - now) / (t[i] - now), (then - now) * rate

@@ -1,84 +1,109 @@
-"""Carrying the present state back through the recent samples, to the time of a measurement."""
+"""The recent samples, and carrying the present state back through them to the time of a measurement."""
 
-from fusion.kernels.covariance import accumulate, accumulate_coast, transition
+from fusion.kernels import layout, tuning
+from fusion.kernels.covariance import accumulate, accumulate_coast, accumulate_imu_terms, transition
 from fusion.kernels.jit import helper, inline
-from fusion.kernels.layout import (
-    ACCEPTED,
-    HISTORY_ROWS,
-    HISTORY_SAMPLES,
-    HISTORY_TIME,
-    LOOK_AHEAD,
-    TOO_NEW,
-    TOO_OLD,
-    Core,
-)
-from fusion.kernels.rotations import Buffer, Vector, add, add_scaled, blend, compose, exp, scaled
+from fusion.kernels.layout import ACCEPTED, TOO_NEW, TOO_OLD, Estimate, Filter
+from fusion.kernels.rotations import AXES, Buffer, Vector, add, add_scaled, blend, compose, exp, scaled
 from fusion.kernels.strapdown import Navigation, Sample, navigation_of, step, unbiased
 
-_LONGEST_TURN = 0.5  # s
+_COASTED = 7
 
 
 @inline
-def remember(f: Core, t: float, gyro: Vector, accel: Vector, coasted: bool) -> None:
-    history, row = f.history, f.samples & (HISTORY_ROWS - 1)
-    history[row, 0] = t
-    history[row, 1], history[row, 2], history[row, 3] = gyro
-    history[row, 4], history[row, 5], history[row, 6] = accel
-    history[row, 7] = coasted
-    f.samples += 1
-    f.previous_t, f.t = f.t, t
+def buffered(f: Filter, number: int, column: int) -> float:
+    """One number of the sample with this running number."""
+    value: float = f.imu[number & (layout.BUFFER_ROWS - 1), column]
+    return value
 
 
 @inline
-def recalled(f: Core, index: int) -> Sample:
-    """The sample with this running number, less the biases as they are now estimated."""
-    h, row = f.history, index & (HISTORY_ROWS - 1)
-    return unbiased(f.x, (h[row, 1], h[row, 2], h[row, 3]), (h[row, 4], h[row, 5], h[row, 6]))
+def remember(f: Filter, t: float, gyro: Vector, accel: Vector, coasted: bool) -> None:
+    imu, row = f.imu, f.clock.samples & (layout.BUFFER_ROWS - 1)
+    imu[row, 0], imu[row, _COASTED] = t, coasted
+    imu[row, 1], imu[row, 2], imu[row, 3] = gyro
+    imu[row, 4], imu[row, 5], imu[row, 6] = accel
+
+
+@inline
+def corrected(f: Filter, x: Buffer, gyro: Vector, accel: Vector) -> Sample:
+    """A sample less the IMU's errors, as the state vector `x` has them."""
+    sample = unbiased(x, gyro, accel)
+    return _without_imu_terms(f, x, sample) if f.blocks.imu_term_count else sample
+
+
+@helper
+def _without_imu_terms(f: Filter, x: Buffer, sample: Sample) -> Sample:
+    (gyro, accel), terms = sample, f.blocks.imu_terms
+    for k in range(f.blocks.imu_term_count):
+        error, axis = x[terms[k, 0] + 1] * sample[terms[k, 2] // 3][terms[k, 2] % 3], AXES[terms[k, 1] % 3]
+        if terms[k, 1] < 3:
+            gyro = add_scaled(gyro, -error, axis)
+        else:
+            accel = add_scaled(accel, -error, axis)
+    return gyro, accel
+
+
+@inline
+def recalled(f: Filter, e: Estimate, number: int) -> Sample:
+    imu, i = f.imu, number & (layout.BUFFER_ROWS - 1)
+    return corrected(f, e.x, (imu[i, 1], imu[i, 2], imu[i, 3]), (imu[i, 4], imu[i, 5], imu[i, 6]))
 
 
 @helper
 def coast(navigation: Navigation, old: Sample, new: Sample, dt: float) -> Navigation:
     """A step at constant velocity. The rates at the ends of a long gap say little of its middle."""
     q, v, p = navigation
-    turning_time = min(max(dt, -_LONGEST_TURN), _LONGEST_TURN)
+    turning_time = min(max(dt, -tuning.LONGEST_TURN), tuning.LONGEST_TURN)
     return compose(q, exp(scaled(0.5 * turning_time, add(old[0], new[0])))), v, add_scaled(p, dt, v)
 
 
+@inline
+def advance(
+    f: Filter, before: Navigation, old: Sample, new: Sample, dt: float, coasts: bool, span: Buffer
+) -> Navigation:
+    """One step, forwards or backwards, which also extends `span`."""
+    if coasts:
+        accumulate_coast(f, span, dt)
+        return coast(before, old, new, dt)
+    after = step(before, old, new, dt, f.settings.gravity)
+    accumulate(span, before, after, dt, f.settings.gravity)
+    if f.blocks.imu_term_count:
+        accumulate_imu_terms(f, span, before, after, (old, new), dt)
+    return after
+
+
 @helper
-def reach(f: Core, t: float) -> int:
-    """Whether the history covers time `t`."""
-    if f.samples == 0:
-        return ACCEPTED if t == f.t else TOO_NEW if t > f.t else TOO_OLD
-    if t > f.t + LOOK_AHEAD:
+def reach(f: Filter, t: float) -> int:
+    """Whether the buffer covers time `t`."""
+    now, samples = f.clock.t, f.clock.samples
+    if samples == 0:
+        return ACCEPTED if t == now else TOO_NEW if t > now else TOO_OLD
+    if t > now + layout.LOOK_AHEAD:
         return TOO_NEW
-    oldest = f.history[max(f.samples - HISTORY_SAMPLES, 0) & (HISTORY_ROWS - 1), 0]
-    return TOO_OLD if t < max(oldest - LOOK_AHEAD, f.t - HISTORY_TIME) else ACCEPTED
+    oldest = buffered(f, max(samples - layout.HISTORY_SAMPLES, 0), 0)
+    return TOO_OLD if t < max(oldest - layout.LOOK_AHEAD, now - layout.HISTORY_TIME) else ACCEPTED
 
 
 @helper
-def rewind(f: Core, t: float, change: Buffer) -> tuple[Navigation, Vector]:
+def rewind(f: Filter, e: Estimate, t: float, change: Buffer) -> tuple[Navigation, Vector]:
     """The navigation state and the angular rate at time `t`.
 
-    `change` gets Φ − I from the present errors to the errors then. Beyond either end of the history the
+    `change` gets Φ − I from the present errors to the errors then. Beyond either end of the buffer the
     nearest sample is held.
     """
-    span, navigation, now, index = f.past_span, navigation_of(f.x), f.t, f.samples - 1
-    old = recalled(f, index)
+    navigation, now, number = navigation_of(e.x), f.clock.t, f.clock.samples - 1
+    old = recalled(f, e, number)
     while now != t:
-        coasted = f.history[index & (HISTORY_ROWS - 1), 7] != 0.0
+        coasted = buffered(f, number, _COASTED) != 0.0
         then, new = t, old
-        if t < now and index > max(f.samples - HISTORY_SAMPLES, 0):
-            index -= 1
-            then, new = f.history[index & (HISTORY_ROWS - 1), 0], recalled(f, index)
+        if t < now and number > max(f.clock.samples - layout.HISTORY_SAMPLES, 0):
+            number -= 1
+            then, new = buffered(f, number, 0), recalled(f, e, number)
             if then < t:
                 share = (now - t) / (now - then)
                 then, new = t, (blend(old[0], new[0], share), blend(old[1], new[1], share))
-        if coasted:
-            moved = coast(navigation, old, new, then - now)
-            accumulate_coast(span, then - now)
-        else:
-            moved = step(navigation, old, new, then - now, f.gravity)
-            accumulate(span, navigation, moved, then - now, f.gravity)
-        navigation, now, old = moved, then, new
-    transition(span, t - f.t, change)
+        navigation = advance(f, navigation, old, new, then - now, coasted, f.scratch.span)
+        now, old = then, new
+    transition(f, f.scratch.span, t - f.clock.t, change)
     return navigation, old[0]

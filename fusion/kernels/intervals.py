@@ -3,7 +3,7 @@
 import math
 
 from fusion.kernels.jit import helper, kernel
-from fusion.kernels.layout import DELIVERED, KIND, MEAN_VELOCITY, SIZE, START, TIME, UNFAMILIAR, VALUE
+from fusion.kernels.layout import KIND, PRIOR_VELOCITY, SIZE, START, TIME, UNFAMILIAR, VALUE
 from fusion.kernels.rotations import (
     Buffer,
     Quaternion,
@@ -60,9 +60,9 @@ def put_intervals(
     sound = True
     for i in range(len(table)):
         row = table[i]
-        row[KIND], row[SIZE] = MEAN_VELOCITY, 3
+        row[KIND], row[SIZE] = PRIOR_VELOCITY, 3
         row[START] = origin + (stop + i * stride - window) / rate
-        row[TIME] = row[DELIVERED] = origin + (stop + i * stride) / rate
+        row[TIME] = origin + (stop + i * stride) / rate
         row[UNFAMILIAR] = len(log_odds) > 0 and log_odds[i] > 0.0
         for j in range(3):
             row[_COV + 4 * j] = sigma[j] ** 2

@@ -21,9 +21,9 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
     function.__qualname__ += f"_{_SOURCES:08x}"
     try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        return _compiled_once(numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder is writable
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+        return _compiled_once(numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -34,11 +34,6 @@ def helper(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """As `helper`, for a function on the per-sample path."""
     return _compiled_once(numba.njit(forceinline=True, **_INTERNAL)(function))
-
-
-def expanded(function: Callable[..., Any]) -> Any:
-    """Paste a function into its callers. Compiling it alone would compile all that it calls once more."""
-    return numba.njit(inline="always")(function)
 
 
 def _compiled_once(dispatcher: Any) -> Any:

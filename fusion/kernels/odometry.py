@@ -2,8 +2,9 @@
 
 import math
 
+from fusion.kernels.gaussian_sum import hypothesis
 from fusion.kernels.jit import helper, inline
-from fusion.kernels.layout import Core
+from fusion.kernels.layout import Filter
 from fusion.kernels.rotations import (
     Quaternion,
     Vector,
@@ -21,24 +22,24 @@ _IN_WORLD, _IN_ODOMETRY = 2, 5
 
 
 @inline
-def turn_to_odometry(f: Core) -> Quaternion:
-    return f.odometry[0], 0.0, 0.0, f.odometry[1]
+def _turn_to_odometry(f: Filter) -> Quaternion:
+    return f.alignment.odometry[0], 0.0, 0.0, f.alignment.odometry[1]
 
 
 @helper
-def odometry_pose(f: Core) -> tuple[Quaternion, Vector]:
-    q, _, p = navigation_of(f.x)
-    moved = rotate(turn_to_odometry(f), subtract(p, vector_at(f.odometry, _IN_WORLD)))
-    return compose(turn_to_odometry(f), q), add(moved, vector_at(f.odometry, _IN_ODOMETRY))
+def odometry_pose(f: Filter) -> tuple[Quaternion, Vector]:
+    q, _, p = navigation_of(hypothesis(f, 0).x)
+    moved = rotate(_turn_to_odometry(f), subtract(p, vector_at(f.alignment.odometry, _IN_WORLD)))
+    return compose(_turn_to_odometry(f), q), add(moved, vector_at(f.alignment.odometry, _IN_ODOMETRY))
 
 
 @helper
-def keep_odometry(f: Core, attitude: Quaternion, position: Vector) -> None:
+def keep_odometry(f: Filter, attitude: Quaternion, position: Vector) -> None:
     """Move the frame so that the present state has this position and heading in it."""
-    q, _, p = navigation_of(f.x)
+    q, _, p = navigation_of(hypothesis(f, 0).x)
     w, _, _, z = compose(attitude, inverse(q))
     length = math.sqrt(w * w + z * z)
     if length > 0.0:
-        f.odometry[0], f.odometry[1] = w / length, z / length
-    put_vector(f.odometry, _IN_WORLD, p)
-    put_vector(f.odometry, _IN_ODOMETRY, position)
+        f.alignment.odometry[0], f.alignment.odometry[1] = w / length, z / length
+    put_vector(f.alignment.odometry, _IN_WORLD, p)
+    put_vector(f.alignment.odometry, _IN_ODOMETRY, position)

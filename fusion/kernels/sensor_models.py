@@ -2,31 +2,9 @@
 
 import math
 
-from fusion.kernels.jit import helper, inline
-from fusion.kernels.layout import (
-    BODY_VELOCITY,
-    D_ATTITUDE,
-    D_GYRO_BIAS,
-    D_POSITION,
-    D_VELOCITY,
-    DECLINATION,
-    EXTRA,
-    HEADING,
-    HEIGHT,
-    KIND,
-    LEVER_ARM,
-    MAGNETIC_FIELD,
-    POSE,
-    RANGE,
-    RELATIVE_POSE,
-    SIDE_SLIP,
-    SIZE,
-    START,
-    TIME,
-    VALUE,
-    VELOCITY,
-    ZERO_RATE,
-)
+from fusion.kernels import layout
+from fusion.kernels.jit import helper
+from fusion.kernels.layout import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY, VALUE
 from fusion.kernels.rotations import (
     AXES,
     Buffer,
@@ -77,14 +55,9 @@ def _keep_rows(z: Buffer, H: Buffer, first: int, width: int) -> None:
             H[i, j] = H[first + i, j]
 
 
-@inline
-def is_mark(row: Buffer) -> bool:
-    """A relative pose of no length stands for "remember the pose here"."""
-    return bool(row[KIND] == RELATIVE_POSE and row[START] == row[TIME])
-
-
 @helper
 def evaluate(
+    kind: int,
     row: Buffer,
     navigation: Navigation,
     rate: Vector,
@@ -99,67 +72,67 @@ def evaluate(
 
     The sensor's added states begin at the error state `own`; zero means that it has none.
     """
-    (q, v, p), kind = navigation, row[KIND]
+    q, v, p = navigation
     to_imu = inverse(quaternion_at(mounting, 0))
     body = compose(q, to_imu)
-    lever = rotate(to_imu, subtract(vector_at(row, LEVER_ARM), vector_at(mounting, 4)))
-    if kind == ZERO_RATE:
+    lever = rotate(to_imu, subtract(vector_at(row, layout.LEVER_ARM), vector_at(mounting, 4)))
+    if kind == layout.ZERO_RATE:
         put_vector(z, 0, rate)
         _put_block(H, 0, D_GYRO_BIAS, -1.0)
-    elif kind == HEADING:
+    elif kind == layout.HEADING:
         east, north, up = rotate(body, AXES[0])
         level = max(east * east + north * north, 1e-12)
         z[0] = math.atan2(north, east)
         put_vector(H[0], D_ATTITUDE, (-east * up / level, -north * up / level, 1.0))
-    elif kind == MAGNETIC_FIELD:
-        _magnetic_field(q, row[DECLINATION], x, own, z, H, width)
-    elif kind in (VELOCITY, BODY_VELOCITY, SIDE_SLIP):
+    elif kind == layout.MAGNETIC_FIELD:
+        _magnetic_field(q, row[layout.DECLINATION], x, own, z, H, width)
+    elif kind in (layout.VELOCITY, layout.BODY_VELOCITY, layout.SIDE_SLIP):
         swing = rotate(q, cross(rate, lever))
         put_vector(z, 0, add(v, swing))
         _put_block(H, 0, D_VELOCITY, 1.0)
-        _put_turning(H, D_ATTITUDE, swing if kind == VELOCITY else scaled(-1.0, v))
+        _put_turning(H, D_ATTITUDE, swing if kind == layout.VELOCITY else scaled(-1.0, v))
         for j in range(3):
             column = D_GYRO_BIAS + j
             H[0, column], H[1, column], H[2, column] = rotate(q, cross(lever, AXES[j]))
-        if kind != VELOCITY:
+        if kind != layout.VELOCITY:
             gain, true = 1.0 + x[own + 1] if own else 1.0, rotate(inverse(body), vector_at(z, 0))
             _change_axes(inverse(body), gain, H, 0, width)
             put_vector(z, 0, scaled(gain, true))
             if own:
                 H[0, own], H[1, own], H[2, own] = true
-        if kind == SIDE_SLIP:
+        if kind == layout.SIDE_SLIP:
             _keep_rows(z, H, 1, width)
     else:
         arm = rotate(q, lever)
         put_vector(z, 0, add(p, arm))
         _put_block(H, 0, D_POSITION, 1.0)
         _put_turning(H, D_ATTITUDE, arm)
-        if kind == HEIGHT:
+        if kind == layout.HEIGHT:
             _keep_rows(z, H, 2, width)
             z[0] += x[own + 1]
             H[0, own] = 1.0
-        elif kind == RANGE:
-            away = subtract(vector_at(z, 0), vector_at(row, EXTRA))
+        elif kind == layout.RANGE:
+            away = subtract(vector_at(z, 0), vector_at(row, layout.EXTRA))
             z[0] = math.sqrt(dot(away, away))
             for j in range(D_POSITION + 3):
                 H[0, j] = dot(away, (H[0, j], H[1, j], H[2, j])) / max(z[0], 1e-9)
-        elif kind in (POSE, RELATIVE_POSE):
+        elif kind in (layout.POSE, layout.RELATIVE_POSE):
             _put_block(H, 3, D_ATTITUDE, 1.0)
-            if kind == RELATIVE_POSE and not is_mark(row):
-                body = _from_mark(body, x, own, z, H, width)
+            if kind == layout.RELATIVE_POSE:
+                body = _from_clone(body, x, own, z, H, width)
             put_vector(z, 3, log(body))
 
 
 @helper
-def _from_mark(body: Quaternion, x: Buffer, own: int, z: Buffer, H: Buffer, width: int) -> Quaternion:
+def _from_clone(body: Quaternion, x: Buffer, own: int, z: Buffer, H: Buffer, width: int) -> Quaternion:
     """Make a pose relative to the one in the added states: a position, then a rotation vector."""
-    to_mark, moved = inverse(exp(vector_at(x, own + 4))), subtract(vector_at(z, 0), vector_at(x, own + 1))
-    put_vector(z, 0, rotate(to_mark, moved))
+    to_clone, moved = inverse(exp(vector_at(x, own + 4))), subtract(vector_at(z, 0), vector_at(x, own + 1))
+    put_vector(z, 0, rotate(to_clone, moved))
     _put_turning(H, own + 3, scaled(-1.0, moved))
     for first in (0, 3):
         _put_block(H, first, own + first, -1.0)
-        _change_axes(to_mark, 1.0, H, first, width)
-    return compose(to_mark, body)
+        _change_axes(to_clone, 1.0, H, first, width)
+    return compose(to_clone, body)
 
 
 @helper
@@ -179,13 +152,13 @@ def _magnetic_field(
 
 
 @helper
-def to_residual(row: Buffer, z: Buffer) -> None:
+def to_residual(kind: int, row: Buffer, z: Buffer) -> None:
     """Replace the prediction `z` by measured minus predicted."""
-    kind, size = row[KIND], int(row[SIZE])
-    if kind in (POSE, RELATIVE_POSE):
+    size = int(row[layout.SIZE])
+    if kind in (layout.POSE, layout.RELATIVE_POSE):
         put_vector(z, 3, log(compose(exp(vector_at(row, VALUE + 3)), inverse(exp(vector_at(z, 3))))))
         size = 3
     for i in range(size):
         z[i] = row[VALUE + i] - z[i]
-    if kind == HEADING:
+    if kind == layout.HEADING:
         z[0] = (z[0] + math.pi) % (2 * math.pi) - math.pi

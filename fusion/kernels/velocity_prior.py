@@ -1,35 +1,26 @@
-"""The measurement model of a mean velocity over an interval, in the sensor's axes at its end."""
+"""The measurement of a mean velocity over an interval, and the correlated errors of a prior that gives it.
+
+Those are five states of the sensor's own. They offset its velocity, in world axes, by
+o = S·markov + scale·v + direction·(up × v), where S·Sᵀ is the correlated share of its covariance.
+"""
 
 import math
 
-from fusion.kernels.imu_buffer import reach, rewind
-from fusion.kernels.jit import expanded, helper
-from fusion.kernels.kalman import correct, report
-from fusion.kernels.layout import (
-    ACCEPTED,
-    BASE_SIZE,
-    D_ATTITUDE,
-    D_POSITION,
-    D_RECENT,
-    NIS,
-    PRIOR,
-    RECOVERED,
-    START,
-    TIME,
-    UNFAMILIAR,
-    VALUE,
-    Core,
-)
+from fusion.kernels import layout
+from fusion.kernels import rotations as so3
+from fusion.kernels.covariance import evolve
+from fusion.kernels.imu_buffer import rewind
+from fusion.kernels.jit import helper, inline
+from fusion.kernels.layout import D_POSITION, D_VELOCITY, START, TIME, VALUE, Estimate, Filter, Sensor
 from fusion.kernels.rotations import (
     AXES,
     ZERO,
     Buffer,
-    add,
+    Vector,
     add_scaled,
     cross,
     dot,
     inverse,
-    put_vector,
     put_vector_row,
     rotate,
     scaled,
@@ -37,34 +28,96 @@ from fusion.kernels.rotations import (
     vector_at,
     vector_row,
 )
-from fusion.kernels.simd import clear_row
-from fusion.kernels.slow_errors import advance_slow_errors, offset
+from fusion.kernels.simd import add_row
+from fusion.kernels.strapdown import navigation_of
 
-_TRUST_TIME = 30.0  # s
-_RESTLESS = 0.2  # m/s; a prior that says more ends a rest
+SCALE, DIRECTION, _ERRORS = 3, 4, 5  # among the sensor's states
 _COV = VALUE + 3
 
 
 @helper
-def linearize_mean_velocity(f: Core, row: Buffer, with_offset: bool) -> None:
-    """Fill `f.residual` and `f.H` for z = R_endᵀ·((p_end − p_start)/T + o)."""
-    H, to_end, to_start = f.H, f.later_change, f.change
-    (q, _, p_end), _ = rewind(f, row[TIME], to_end)
-    (_, _, p_start), _ = rewind(f, row[START], to_start)
+def linearize_mean_velocity(f: Filter, e: Estimate, own: int, row: Buffer) -> None:
+    """Fill `e.residual` and `e.H`, which comes zeroed, for z = R_endᵀ·((p_end − p_start)/T + o)."""
+    H, to_end, to_start = e.H, f.scratch.later_change, f.scratch.change
+    (q, _, p_end), _ = rewind(f, e, row[TIME], to_end)
+    (_, _, p_start), _ = rewind(f, e, row[START], to_start)
     rate = 1.0 / (row[TIME] - row[START])
-    reported = add_scaled(offset(f)[0] if with_offset else ZERO, rate, subtract(p_end, p_start))
-    for i in range(3):
-        clear_row(H, i, f.states)
-    for j in range(D_RECENT if with_offset else BASE_SIZE):
-        column = vector_row(f.offset_jacobian, j) if with_offset else ZERO
-        if j < BASE_SIZE:
-            moved = turned = ZERO
-            for i in range(3):
-                moved = add_scaled(moved, to_end[D_POSITION + i, j] - to_start[D_POSITION + i, j], AXES[i])
-                turned = add_scaled(turned, to_end[D_ATTITUDE + i, j] + (i == j), AXES[i])
-            column = add(add_scaled(column, rate, moved), cross(reported, turned))
-        H[0, j], H[1, j], H[2, j] = rotate(inverse(q), column)
-    put_vector(f.residual, 0, subtract(vector_at(row, VALUE), rotate(inverse(q), reported)))
+    reported = add_scaled(_offset(f, e, own) if own else ZERO, rate, subtract(p_end, p_start))
+    for j in range(f.blocks.coupled):
+        moved = turned = ZERO
+        for i in range(3):
+            moved = add_scaled(moved, to_end[D_POSITION + i, j] - to_start[D_POSITION + i, j], AXES[i])
+            turned = add_scaled(turned, to_end[layout.D_ATTITUDE + i, j] + (i == j), AXES[i])
+        H[0, j], H[1, j], H[2, j] = rotate(inverse(q), add_scaled(cross(reported, turned), rate, moved))
+    for k in range(3 + _ERRORS if own else 0):
+        column = rotate(inverse(q), vector_row(f.scratch.offset_jacobian, k))
+        for i in range(3):
+            H[i, _state_of(k, own)] += column[i]
+    so3.put_vector(e.residual, 0, subtract(vector_at(row, VALUE), rotate(inverse(q), reported)))
+
+
+@inline
+def _state_of(row: int, own: int) -> int:
+    """The offset's Jacobian is transposed: it has rows for the attitude, and then for the sensor's states."""
+    return row if row < 3 else own + row - 3
+
+
+@helper
+def _times(symmetric: Buffer, first: int, v: Vector) -> Vector:
+    x, y, z = vector_row(symmetric, first), vector_row(symmetric, first + 1), vector_row(symmetric, first + 2)
+    return dot(x, v), dot(y, v), dot(z, v)
+
+
+@helper
+def _offset(f: Filter, e: Estimate, own: int) -> Vector:
+    """The offset o, with its Jacobian in scratch. The basis is tied to the sensor, so it turns with it."""
+    o, jacobian = ZERO, f.scratch.offset_jacobian
+    for k in range(_ERRORS):
+        o = add_scaled(o, e.x[own + k + 1], vector_row(e.offset_basis, own + k))
+        put_vector_row(jacobian, 3 + k, vector_row(e.offset_basis, own + k))
+    for k in range(3):
+        left_behind = _times(e.offset_basis, own, cross(vector_at(e.x, own + 1), AXES[k]))
+        put_vector_row(jacobian, k, so3.add(cross(AXES[k], o), left_behind))
+    return o
+
+
+@helper
+def _shift_velocity(f: Filter, e: Estimate, own: int, sign: float) -> None:
+    """Add the offset to the velocity, or take it off, in the mean and in the covariance."""
+    o, P = _offset(f, e, own), e.P
+    for i in range(D_VELOCITY, D_VELOCITY + 3):
+        e.x[i + 1] += sign * o[i - D_VELOCITY]
+        for k in range(3 + _ERRORS):
+            weight, state = sign * f.scratch.offset_jacobian[k, i - D_VELOCITY], _state_of(k, own)
+            if weight != 0.0:
+                add_row(P, i, weight, P, state, f.blocks.size)
+                for j in range(f.blocks.size):
+                    P[j, i] += weight * P[j, state]
+
+
+@helper
+def advance_prior_errors(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
+    """Move the errors on to the prior's next interval, and leave its white share in `e.noise_scale`.
+
+    A network has already used the accelerometer, which therefore cannot tell when the network errs.
+    So it is velocity plus offset that follows the accelerometer, unless the prior is independent.
+    """
+    own, length, stride = sensor.first_state, row[TIME] - row[START], max(row[TIME] - sensor.fused_t, 0.0)
+    if not sensor.independent:
+        _shift_velocity(f, e, own, 1.0)
+    for i in range(own, own + _ERRORS):
+        evolve(f, e, i, stride)
+    (q, v, _), root = navigation_of(e.x), f.scratch.root
+    _put_root(row, root)
+    for k in range(3):
+        spread = rotate(q, _times(root, 0, rotate(inverse(q), AXES[k])))
+        put_vector_row(e.offset_basis, own + k, scaled(math.sqrt(1.0 - sensor.white_share), spread))
+    put_vector_row(e.offset_basis, own + SCALE, v)
+    put_vector_row(e.offset_basis, own + DIRECTION, cross(AXES[2], v))
+    if not sensor.independent:
+        _shift_velocity(f, e, own, -1.0)
+    # Windows that overlap n-fold bring their white error n times over.
+    e.noise_scale = sensor.white_share * (length / stride if 0.0 < stride < length else 1.0)
 
 
 @helper
@@ -82,46 +135,3 @@ def _put_root(row: Buffer, root: Buffer) -> None:
         squared = dot(C[i], C[0]), dot(C[i], C[1]), dot(C[i], C[2])
         total = subtract(add_scaled(scaled(first * first - second, C[i]), first * third, AXES[i]), squared)
         put_vector_row(root, i, scaled(1.0 / (first * second - third), total))
-
-
-@helper
-def _prepare(f: Core, row: Buffer) -> bool:
-    """Fill the model for one of a prior's intervals, or report why there is no update."""
-    sensor, start, end = f.sensors[PRIOR], row[START], row[TIME]
-    f.unfamiliar = row[UNFAMILIAR] != 0.0
-    f.unfamiliar_intervals += f.unfamiliar
-    if dot(vector_at(row, VALUE), vector_at(row, VALUE)) > _RESTLESS**2:
-        f.resting, f.blocks = False, 0
-    if f.resting:  # which the prior bears out, and knows less well
-        nis = 0.0
-        for i in range(3):
-            nis += row[VALUE + i] ** 2 / row[_COV + 4 * i]
-        report(sensor, end, ACCEPTED, nis, row[VALUE:], 3)
-        return False
-    outcome = reach(f, start)
-    if outcome != ACCEPTED:
-        report(sensor, end, outcome, math.nan, f.residual[:], 0)
-        return False
-    length, stride = end - start, max(end - f.prior_end, 0.0)
-    f.prior_end = end
-    _put_root(row, f.root)
-    advance_slow_errors(f, stride, f.root)
-    linearize_mean_velocity(f, row, True)
-    # Windows that overlap n-fold bring their white error n times over.
-    white = f.white_share * (length / stride if 0.0 < stride < length else 1.0)
-    for i in range(9):
-        f.R[i] = white * row[_COV + i]
-    return True
-
-
-@expanded
-def fuse_prior(f: Core, row: Buffer) -> None:
-    """Fuse one of a prior's intervals. The covariance must be up to date."""
-    if _prepare(f, row):
-        # Without the prior nothing holds the velocity, so it is not kept waiting. Once it has had to
-        # recover, the IMU is the likelier culprit: it may be clipping.
-        sensor, trusted = f.sensors[PRIOR], f.t < f.prior_trusted_until
-        threshold = math.inf if trusted else sensor.threshold
-        outcome = correct(f, sensor, row[TIME], (f.H[:], f.residual[:], f.R[:], 3), threshold, 0.0, True)
-        if outcome == RECOVERED or (trusted and sensor.report[NIS] > sensor.threshold):
-            f.prior_trusted_until = f.t + _TRUST_TIME

@@ -1,6 +1,7 @@
 """States that a measurement model adds to the filter."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from fusion._checks import checked
 
 NATURES = ("plain", "vector", "position", "attitude")  # in the order of the kernels' constants
+CHANNELS = ("gx", "gy", "gz", "ax", "ay", "az")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,8 @@ class AddedState:
     takes_jumps: when the sensor keeps disagreeing, blame this state and not the navigation.
     nature: "vector", "position" or "attitude" (a rotation vector) for three numbers that turn with the world.
     needs_fixes: wheels and priors do not change it; only sensors that see the world's frame do.
+    imu_terms: makes it an error of the IMU. For each number, the channel that reads too high, and the one that
+        the number multiplies to say by how much: `("az", "az")` is a scale factor, `("gx", "gy")` a misalignment.
     """
 
     value: ArrayLike = 0.0
@@ -31,6 +35,7 @@ class AddedState:
     takes_jumps: bool = False
     nature: str = "plain"
     needs_fixes: bool = False
+    imu_terms: Sequence[tuple[str, str]] = ()
 
     def __post_init__(self) -> None:
         checked("value", np.atleast_1d(self.value), None)
@@ -45,6 +50,11 @@ class AddedState:
             raise ValueError(
                 f"nature is {self.nature!r} for {self.size} numbers; expected 'plain', or for three numbers "
                 f"one of {', '.join(NATURES[1:])}."
+            )
+        pairs = [len(pair) == 2 and set(pair) <= set(CHANNELS) for pair in self.imu_terms]
+        if pairs and (len(pairs) != self.size or not all(pairs) or self.nature != "plain"):
+            raise ValueError(
+                f"imu_terms is {self.imu_terms}; expected for each plain number a pair of {', '.join(CHANNELS)}."
             )
 
     @property

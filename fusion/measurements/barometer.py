@@ -21,7 +21,7 @@ class Barometer(BuiltIn):
     """Pressure height in metres, from any zero. The weather moves that zero by `drift` m/√s."""
 
     model, sizes, components = layout.HEIGHT, (1,), "one height"
-    options = ("drift",)
+    observes, options = layout.SEES_PLACE, ("drift",)
     drift: float
 
     def __init__(

@@ -19,12 +19,11 @@ from fusion.state import BLOCKS, ERROR_SIZE, State, block_slice
 
 _Self = TypeVar("_Self", bound="Measurement")
 
-REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU", "not ready")
 _NO_PARAMETERS = (0.0,) * (VALUE - SIZE - 1)
 
 
 class UpdateResult(NamedTuple):
-    """What the filter did with a measurement; docs/measurements.md explains each of the `REASONS`.
+    """What the filter did with a measurement; docs/measurements.md explains each `reason`.
 
     `nis` is the normalised innovation squared.
     """
@@ -45,7 +44,7 @@ class Measurement(ABC):
 
     states: Mapping[str, AddedState] = {}
     kernel_model = IN_PYTHON
-    needs_tilt = False  # it waits while the filter levels itself
+    observes = 0  # a built-in model's flags of `kernels.layout`
     packed_rows: Array  # a row per sample, as the kernels take it
 
     def __init__(
@@ -143,10 +142,6 @@ class Measurement(ABC):
         ]
         matrix = np.column_stack(columns) / (2 * step)
         return {name: matrix[:, block] for name, block in self.jacobian_blocks.items()}
-
-    def heading_error(self, state: State) -> float | None:
-        """The turn of the world that makes `state` fit the first sample, if that sample alone tells it."""
-        return None
 
     @property
     def jacobian_blocks(self) -> Mapping[str, slice]:

@@ -6,17 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fusion._checks import Array, checked
-from fusion.kernels import layout
+from fusion.kernels import layout, tuning
 from fusion.measurements.built_in import BuiltIn
-
-_LEAST_SPREAD = 0.3  # m, of the beacons along an axis that is solved for
 
 
 class Range(BuiltIn):
     """The distance in metres to `beacon`: one x, y, z in the world's frame, or one for each sample."""
 
     model, sizes, components = layout.RANGE, (1,), "one distance"
-    ties_frame = True
+    observes = layout.SEES_PLACE | layout.SEES_HEADING | layout.SEES_DISTANCE
 
     def __init__(
         self,
@@ -45,7 +43,7 @@ def trilaterate(beacons: Array, ranges: Array, height: float) -> Array | None:
     for axes in (3, 2):
         if (
             len(beacons) > axes
-            and np.linalg.svd(spread[:, :axes])[1][-1] > _LEAST_SPREAD * len(beacons) ** 0.5
+            and np.linalg.svd(spread[:, :axes])[1][-1] > tuning.BEACON_SPREAD * len(beacons) ** 0.5
         ):
             # Less their mean, the squared ranges are linear in the position.
             squares = np.sum(spread**2, axis=1) - ranges**2

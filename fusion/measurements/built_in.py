@@ -1,4 +1,4 @@
-"""What the built-in models share: their arithmetic is in `kernels.models`, which runs without Python."""
+"""What the built-in models share: their arithmetic is in `kernels.sensor_models`, which runs without Python."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -20,8 +20,6 @@ class BuiltIn(Measurement):
     sizes: ClassVar[tuple[int, ...]]
     components: ClassVar[str]  # what `sizes` mean, for an error message
     options: ClassVar[tuple[str, ...]] = ()  # the attributes that `states` depends on
-    ties_frame = False  # it depends on the world's origin or heading
-    measures_speed = False
     sealed = False  # the filter does more with it than to call its model, so a subclass cannot change that
 
     def __init_subclass__(cls) -> None:
@@ -64,9 +62,9 @@ class BuiltIn(Measurement):
         return self._evaluate(0, state)[0]
 
     def residual(self, measured: Array, predicted: Array) -> Array:
-        row = self._row(0)
+        row = self.packed_rows[0].copy()
         row[layout.VALUE : layout.VALUE + self.dimension] = measured
-        make_residual(row, residual := np.array(predicted, np.float64))
+        make_residual(self.model, row, residual := np.array(predicted, np.float64))
         return residual
 
     def jacobian(self, state: State) -> Mapping[str, Array]:
@@ -77,17 +75,14 @@ class BuiltIn(Measurement):
         if self.kernel_model == layout.IN_PYTHON:
             return Measurement.linearize(self[row], 0, state)
         predicted, matrix = self._evaluate(row, state)
-        make_residual(self.packed_rows[row], predicted)
+        make_residual(self.model, self.packed_rows[row], predicted)
         return predicted, matrix
-
-    def _row(self, row: int) -> Array:
-        sample: Array = self.packed_rows[row].copy()
-        sample[layout.KIND] = self.model
-        return sample
 
     def _evaluate(self, row: int, state: State) -> tuple[Array, Array]:
         added = [np.atleast_1d(state.added.get(name, spec.value)) for name, spec in self.states.items()]
         x = np.concatenate([state.vector, *added, state.angular_rate])
         z, H = np.zeros(layout.LARGEST_MODEL), np.zeros((layout.LARGEST_MODEL, len(x) - 4))
-        evaluate_model(self._row(row), x, ERROR_SIZE if added else 0, state.mounting.vector, z, H)
+        evaluate_model(
+            self.model, self.packed_rows[row], x, ERROR_SIZE if added else 0, state.mounting.vector, z, H
+        )
         return z[: self.dimension], H[: self.dimension]

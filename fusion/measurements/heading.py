@@ -2,7 +2,6 @@
 
 from fusion.kernels import layout
 from fusion.measurements.built_in import BuiltIn
-from fusion.state import State
 
 
 class Heading(BuiltIn):
@@ -12,7 +11,4 @@ class Heading(BuiltIn):
     """
 
     model, sizes, components = layout.HEADING, (1,), "one angle"
-    ties_frame = True
-
-    def heading_error(self, state: State) -> float:
-        return float(self.residual_in(0, state)[0])
+    observes = layout.SEES_HEADING | layout.SEES_HEADING_AT_REST

@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion._checks import checked
+from fusion._checks import Array, checked
 from fusion.kernels import layout
 from fusion.measurements.added_state import AddedState
 from fusion.measurements.built_in import BuiltIn
-from fusion.state import State
-
-if TYPE_CHECKING:
-    from fusion.recording import Recording
 
 _NOISE = 2.0  # µT; it also stands for soft iron and for a stamp that is a little off
 _RATE = 10.0  # Hz; more samples bring the same errors again
 _STRENGTHS = (5.0, 5000.0)  # µT, hard iron included
 _FIRST_DISTORTION = 5.0  # µT
 _FIELD_WALK = 0.02  # µT/√s
+
+
+class _Logged(Protocol):
+    """What is needed of a `Recording`, which holds measurements and so cannot be imported here."""
+
+    @property
+    def t(self) -> Array: ...
+
+    @property
+    def mag(self) -> Array | None: ...
 
 
 class Magnetometer(BuiltIn):
@@ -36,7 +42,6 @@ class Magnetometer(BuiltIn):
 
     model, sizes, components = layout.MAGNETIC_FIELD, (3,), "x, y, z"
     options = ("declination", "hard_iron", "distortion", "distortion_time")
-    needs_tilt = True
     declination: float | None
     hard_iron: float
     distortion: float | None
@@ -76,7 +81,7 @@ class Magnetometer(BuiltIn):
         )
 
     @classmethod
-    def of(cls, recording: Recording, **options: Any) -> Magnetometer:
+    def of(cls, recording: _Logged, **options: Any) -> Magnetometer:
         """A recording's `mag`, ten times a second. Zeros, which stand for no reading, are left out."""
         if recording.mag is None:
             raise ValueError("this recording has no magnetometer.")
@@ -85,7 +90,8 @@ class Magnetometer(BuiltIn):
         return cls(recording.t[rows], recording.mag[rows], **options)
 
     def _added_states(self) -> dict[str, AddedState]:
-        self.ties_frame = compass = self.declination is not None
+        compass = self.declination is not None
+        self.observes = layout.SEES_TILT | (layout.SEES_HEADING | layout.SEES_HEADING_AT_REST) * compass
         nature = "plain" if compass else "vector"
         if compass:
             field = {"field_east": AddedState(0.0, 0.0), "field_north_up": AddedState((20.0, -40.0))}
@@ -97,9 +103,3 @@ class Magnetometer(BuiltIn):
             "hard_iron": AddedState(np.zeros(3), self.hard_iron),
         }
         return {f"{self.name}.{part}": state for part, state in states.items()}
-
-    def heading_error(self, state: State) -> float | None:
-        if self.declination is None:
-            return None
-        east, north, _ = state.attitude.apply(self.value[0] - state.added[f"{self.name}.hard_iron"])
-        return math.atan2(east, north) - self.declination

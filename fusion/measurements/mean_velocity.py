@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusion._checks import Array, checked, checked_starts, checked_times
+from fusion._checks import Array, checked, checked_starts, checked_times, require_type
 from fusion.kernels import layout
+from fusion.measurements.added_state import AddedState
 from fusion.measurements.base import Measurement
+from fusion.noise import PriorErrors
 from fusion.state import State
+
+
+def correlated_errors(errors: PriorErrors) -> tuple[AddedState, ...]:
+    """A prior's states: its short-lived error in units of its own sigma, its speed scale and its direction."""
+    return (
+        AddedState(np.zeros(3), 1.0, time=errors.correlation_time, nature="vector"),
+        AddedState(0.0, errors.scale, time=errors.slow_time),
+        AddedState(0.0, errors.direction, time=errors.slow_time),
+    )
 
 
 class MeanVelocity(Measurement):
@@ -19,9 +30,11 @@ class MeanVelocity(Measurement):
 
     The filter compares it with the displacement between the two times, so it may describe the last
     second and still come in on time. A prior sets `unfamiliar` where the motion is unlike its training.
+    The errors are white, unless `errors` says how they persist; it is then fused just as a prior is.
     """
 
-    kernel_model = layout.MEAN_VELOCITY
+    kernel_model, observes = layout.MEAN_VELOCITY, layout.SEES_SPEED | layout.SEES_FORWARD_SPEED
+    errors: PriorErrors | None = None
 
     def __init__(
         self,
@@ -33,23 +46,36 @@ class MeanVelocity(Measurement):
         cov: ArrayLike | None = None,
         name: str | None = None,
         unfamiliar: ArrayLike | None = None,
+        errors: PriorErrors | None = None,
     ) -> None:
+        if errors is not None:
+            require_type("errors", errors, PriorErrors)
+            self.kernel_model, self.errors = layout.PRIOR_VELOCITY, errors
         super().__init__(end, velocity, sigma, cov=cov, name=name)
         if self.dimension != 3:
             raise ValueError(f"velocity has {self.dimension} components; expected 3, in sensor axes.")
         self.packed_rows[:, layout.START] = checked_starts(start, self.t)
-        self.packed_rows[:, layout.DELIVERED] = self.t
         if unfamiliar is not None:
             self.packed_rows[:, layout.UNFAMILIAR] = checked(
                 "unfamiliar", np.array(unfamiliar, ndmin=1), len(self)
             )
 
     @classmethod
-    def from_table(cls, table: Array, name: str = "prior") -> MeanVelocity:
-        """Wrap rows that are laid out as `kernels.memory` says, neither checked nor copied."""
+    def from_table(cls, table: Array, errors: PriorErrors) -> MeanVelocity:
+        """Wrap a prior's rows that are laid out as `kernels.layout` says, neither checked nor copied."""
         intervals = cls.__new__(cls)
-        intervals.name, intervals.dimension, intervals.packed_rows = name, 3, table
+        intervals.name, intervals.dimension, intervals.packed_rows = "prior", 3, table
+        intervals.kernel_model, intervals.errors = layout.PRIOR_VELOCITY, errors
         return intervals
+
+    @property
+    def states(self) -> Mapping[str, AddedState]:  # type: ignore[override]
+        parts = (
+            zip(("markov", "scale", "direction"), correlated_errors(self.errors), strict=True)
+            if self.errors
+            else ()
+        )
+        return {f"{self.name}.{part}": state for part, state in parts}
 
     @property
     def start(self) -> Array:

@@ -12,10 +12,9 @@ from fusion._checks import Array, checked, checked_starts, checked_times, to_wxy
 from fusion.kernels import layout
 from fusion.measurements.added_state import AddedState
 from fusion.measurements.built_in import BuiltIn
-from fusion.state import State
 
 _COMPONENTS = "x, y, z and a rotation vector"
-_MARK = {
+_CLONE = {
     "position": AddedState(np.zeros(3), 0.0, nature="position"),
     "attitude": AddedState(np.zeros(3), 0.0, nature="attitude"),
 }
@@ -33,7 +32,7 @@ class Pose(BuiltIn):
     """
 
     model, sizes, components = layout.POSE, (6,), _COMPONENTS
-    ties_frame = needs_tilt = True
+    observes = layout.SEES_PLACE | layout.SEES_HEADING | layout.SEES_HEADING_AT_REST | layout.SEES_TILT
 
     def __init__(
         self,
@@ -45,10 +44,6 @@ class Pose(BuiltIn):
     ) -> None:
         super().__init__(t, _joined(t, position, attitude), sigma, **options)
 
-    def heading_error(self, state: State) -> float:
-        _, _, z, w = Rotation.from_rotvec(self.residual_in(0, state)[3:]).as_quat()
-        return float(2 * np.arctan2(z, w))
-
 
 class RelativePose(BuiltIn):
     """How the body moved from `start` to `end`, in its own axes at `start`, by an odometry that drifts.
@@ -57,7 +52,7 @@ class RelativePose(BuiltIn):
     """
 
     model, sizes, components = layout.RELATIVE_POSE, (6,), _COMPONENTS
-    measures_speed = needs_tilt = sealed = True
+    observes, sealed = layout.SEES_SPEED | layout.SEES_TILT, True
 
     def __init__(
         self,
@@ -95,13 +90,13 @@ class RelativePose(BuiltIn):
         return cls(times[:-1], times[1:], back.apply(moved), back * attitude[1:], sigma, **options)
 
     def _added_states(self) -> dict[str, AddedState]:
-        return {f"{self.name}.start_{part}": state for part, state in _MARK.items()}
+        return {f"{self.name}.start_{part}": state for part, state in _CLONE.items()}
 
-    def marks(self, t: ArrayLike) -> RelativePose:
-        """Intervals of no length, which tell the filter to remember its pose at these times."""
-        marks = self[np.zeros(np.size(t), int)]
-        marks.t = marks.packed_rows[:, layout.START] = t
-        return marks
+    def clones(self, t: ArrayLike) -> RelativePose:
+        """Intervals of no length, which tell the filter to clone its pose at these times."""
+        clones = self[np.zeros(np.size(t), int)]
+        clones.t = clones.packed_rows[:, layout.START] = t
+        return clones
 
     @property
     def start(self) -> Array:

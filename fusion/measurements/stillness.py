@@ -13,6 +13,7 @@ class ZeroVelocity(BuiltIn):
     """At times `t`, the body does not move: a foot on the ground, or a robot with its brakes on."""
 
     model, sizes, components = layout.BODY_VELOCITY, (3,), "x, y, z"
+    observes = layout.SEES_SPEED | layout.SEES_FORWARD_SPEED
 
     def __init__(self, t: ArrayLike, sigma: ArrayLike = 0.01, **options: Any) -> None:
         super().__init__(t, np.zeros((*np.shape(t), 3)), sigma, **options)

@@ -17,6 +17,7 @@ from fusion.measurements.pose import Pose, RelativePose
 from fusion.measurements.position import Position, Velocity
 from fusion.measurements.stillness import ZeroRate, ZeroVelocity
 from fusion.measurements.wheels import BodyVelocity, NoSideSlip, WheelSpeed
+from fusion.noise import PriorErrors
 
 KINDS: dict[str, type[Measurement]] = {
     "position": Position,
@@ -56,6 +57,8 @@ def taken_apart(measurement: Measurement) -> tuple[dict[str, Any], dict[str, Arr
         labels |= {
             key: value for key in measurement.options if (value := getattr(measurement, key)) is not None
         }
+    if isinstance(measurement, MeanVelocity) and measurement.errors:
+        labels |= vars(measurement.errors)
     arrays = {"t": measurement.t, "value": measurement.value, "cov": measurement.cov}
     parameters = measurement.packed_rows[:, _PARAMETERS]
     return labels, arrays | ({"parameters": parameters} if parameters.any() else {})
@@ -71,7 +74,12 @@ def put_together(labels: Mapping[str, Any], arrays: Mapping[str, Array]) -> Meas
     model: Any = KINDS[kind]
     options = {key: float(labels[key]) for key in getattr(model, "options", ()) if key in labels}
     if model is MeanVelocity:
-        measurement = MeanVelocity(t - 1, t, value, **common)
+        errors = {
+            key: type(usual)(labels[key]) for key, usual in vars(PriorErrors()).items() if key in labels
+        }
+        measurement = MeanVelocity(
+            t - 1, t, value, **common, errors=PriorErrors(**errors) if errors else None
+        )
     elif model.options or model is Gnss:
         measurement = model(t, value, **common, **options)
     else:  # their constructors take the value in other forms

@@ -15,8 +15,7 @@ class BodyVelocity(BuiltIn):
 
     sizes: ClassVar[tuple[int, ...]] = (2, 3)
     model, components = layout.BODY_VELOCITY, "forward, left and up, or the first two alone"
-    options = ("scale",)
-    measures_speed = True
+    observes, options = layout.SEES_SPEED | layout.SEES_FORWARD_SPEED, ("scale",)
     scale: float
 
     def __init__(
@@ -61,7 +60,7 @@ class NoSideSlip(BuiltIn):
     """
 
     model, sizes, components = layout.SIDE_SLIP, (2,), "left and up"
-    measures_speed = True
+    observes = layout.SEES_SPEED
 
     def __init__(self, t: ArrayLike, sigma: ArrayLike = 0.1, **options: Any) -> None:
         super().__init__(t, np.zeros((*np.shape(t), 2)), sigma, **options)

@@ -13,7 +13,7 @@ from vqf import VQF
 
 from fusion._checks import Array, to_wxyz
 from fusion.kernels.frontend import CARRY_SIZE, average_cells, blend_attitudes, level_cells
-from fusion.kernels.layout import LONG_GAP
+from fusion.kernels.tuning import LONG_GAP
 from fusion.priors.memories import Memory
 from fusion.recording import Recording
 

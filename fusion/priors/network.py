@@ -15,11 +15,13 @@ from fusion._checks import Array, checked, checked_covariance
 from fusion.kernels.intervals import COLUMNS, put_intervals
 from fusion.kernels.layout import HISTORY_TIME
 from fusion.measurements.mean_velocity import MeanVelocity
+from fusion.noise import PriorErrors
 from fusion.priors.frontend import FRAMES, Attitudes, Cells, Features, FrontEnd
 from fusion.priors.memories import Memory, fingerprint, fitted
 
 LONGEST_INTERVAL = HISTORY_TIME - 0.5
 _WINDOWS_PER_CALL = 128
+_USUAL_ERRORS = PriorErrors()
 
 
 class Regressor(Protocol):
@@ -42,6 +44,7 @@ class NetworkPrior(ABC):
     """
 
     checksum = 0  # of the weights, where they are known
+    errors: PriorErrors | None = None
 
     def __init__(self, *, rate: float, window: int, stride: int, frame: str, sigma: ArrayLike) -> None:
         if frame not in FRAMES:
@@ -122,7 +125,7 @@ class NetworkStream:
             checked("the model's velocity", velocity, None, None)
             if len(cov):
                 checked_covariance("the model's covariance", cov, *cov.shape)
-        return MeanVelocity.from_table(table)
+        return MeanVelocity.from_table(table, prior.errors or _USUAL_ERRORS)
 
     def _with_axes(self, velocity: Array, attitude_wxyz: Array) -> tuple[Array, Array]:
         """The velocity, and the attitudes that lead from the sensor's axes to its own, if they differ."""

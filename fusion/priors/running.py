@@ -30,6 +30,20 @@ class SavableStream(PriorStream, Protocol):
         """Go on from a memory. One from another prior raises ValueError and changes nothing."""
 
 
+def memory_of(stream: PriorStream) -> Memory:
+    if not isinstance(stream, SavableStream):
+        raise TypeError(
+            "the prior's stream cannot be saved; give it the methods memory() and restore(memory)."
+        )
+    return stream.memory()
+
+
+def restore(stream: PriorStream, memory: Memory) -> None:
+    if not isinstance(stream, SavableStream):
+        raise TypeError("this prior's stream cannot be restored; pass the prior that the filter had.")
+    stream.restore(memory)
+
+
 def check_prior(prior: object) -> None:
     hint = "Get one from learned.load(name), fusion.WindowPrior(callable) or learned.wrap(torch_module)."
     require_type("prior", prior, VelocityPrior, hint)

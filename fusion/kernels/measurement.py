@@ -1,0 +1,192 @@
+"""One sample of a measurement: whether it can be used, its model at its own time, and its report."""
+
+import math
+
+import numpy as np
+
+from fusion.kernels import layout
+from fusion.kernels.covariance import dead_reckons, propagate, restart_recent_position
+from fusion.kernels.gaussian_sum import CARRY_ON, hypothesis, note_observability, search_step
+from fusion.kernels.imu_buffer import reach, rewind
+from fusion.kernels.jit import helper, inline
+from fusion.kernels.kalman import times_covariance
+from fusion.kernels.layout import (
+    D_POSITION,
+    D_VELOCITY,
+    DUE,
+    KIND,
+    SIZE,
+    START,
+    TIME,
+    VALUE,
+    Estimate,
+    Filter,
+    Sensor,
+)
+from fusion.kernels.robust import adapt_distortion
+from fusion.kernels.rotations import Buffer
+from fusion.kernels.sensor_models import evaluate, to_residual
+from fusion.kernels.simd import clear_row, put_row
+from fusion.kernels.velocity_prior import advance_prior_errors, linearize_mean_velocity
+from fusion.kernels.zupt import weigh_speed
+
+
+@inline
+def only_clones(row: Buffer) -> bool:
+    """A relative pose of no length stands for "remember the pose here"."""
+    return bool(row[KIND] == layout.RELATIVE_POSE and row[START] == row[TIME])
+
+
+@inline
+def may_realign(f: Filter, sensor: Sensor, row: Buffer) -> bool:
+    """Whether a sample may change the set of states, the frame or the set of hypotheses."""
+    new_origin = row[KIND] == layout.POSITION and row[layout.NEW_ORIGIN] != 0.0
+    return bool(sensor.settled_size != row[SIZE] or new_origin or search_step(f, sensor) != CARRY_ON)
+
+
+@helper
+def screen(f: Filter, sensor: Sensor, row: Buffer, verdict: int) -> int:
+    """`DUE` for an update, `UNPREPARED` if Python must see the sample first, or else its outcome.
+
+    `verdict` is Python's, once it has seen the sample.
+    """
+    kind = row[KIND]
+    is_interval = kind in (layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY)
+    outcome = reach(f, row[TIME]) or (reach(f, row[START]) if is_interval else layout.ACCEPTED)
+    if outcome != layout.ACCEPTED:
+        return int(outcome)
+    if sensor.observes & layout.SEES_TILT and f.alignment.levelling:
+        return layout.NOT_READY
+    if verdict == layout.UNPREPARED and not (kind == layout.IN_PYTHON or may_realign(f, sensor, row)):
+        verdict = DUE
+    if verdict != DUE:
+        return verdict
+    if kind == layout.RELATIVE_POSE and (only_clones(row) or sensor.cloned_t != row[START]):
+        return layout.CLONE_ONLY
+    return _take_note(f, sensor, row)
+
+
+@inline
+def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
+    if sensor.observes & layout.SEES_HEADING:
+        note_observability(f)
+    if sensor.observes & layout.SEES_SPEED:
+        for k in range(0 if dead_reckons(f) else f.count):
+            restart_recent_position(f, hypothesis(f, k))
+        f.clock.speed_t = f.clock.t
+        weigh_speed(f, sensor, row)
+    if sensor.observes & layout.SEES_FORWARD_SPEED:
+        f.clock.forward_speed_t = f.clock.t
+    if row[KIND] != layout.PRIOR_VELOCITY:
+        return DUE
+    f.has_prior, f.slip_power = True, sensor.slip_power
+    return layout.ACCEPTED if f.stationarity.resting else DUE  # it bears the rest out, and knows less of it
+
+
+@helper
+def _evaluate_then(f: Filter, e: Estimate, sensor: Sensor, kind: int, row: Buffer) -> None:
+    """The model of `kind` at the row's time, with its Jacobian by the present errors. Python's comes made."""
+    H, m, states, change = e.H, int(row[SIZE]), f.blocks.states, f.scratch.change
+    navigation, rate = rewind(f, e, row[TIME], change)
+    if kind != layout.IN_PYTHON:
+        for i in range(layout.LARGEST_MODEL):
+            clear_row(H, i, states)
+        mounting, own = f.settings.mounting[:], sensor.first_state
+        evaluate(kind, row, navigation, rate, mounting, e.x[:], own, e.residual[:], H[:], states)
+    for i in range(m):
+        level = (
+            abs(H[i, D_POSITION])
+            + abs(H[i, D_POSITION + 1])
+            + abs(H[i, D_VELOCITY])
+            + abs(H[i, D_VELOCITY + 1])
+        )
+        only_height = level == 0.0 and (H[i, D_POSITION + 2] != 0.0 or H[i, D_VELOCITY + 2] != 0.0)
+        if f.settings.planar and sensor.observes & layout.SEES_PLACE and only_height:
+            clear_row(H, i, states)
+            e.residual[i] = 0.0 if kind == layout.IN_PYTHON else row[VALUE + i]
+        # H ← H·Φ. Each error state draws only on biases and earlier ones, so this order needs no copy.
+        for k in range(9 * (row[TIME] != f.clock.t)):
+            for j in range(f.blocks.coupled):
+                H[i, j] += H[i, k] * change[k, j]
+
+
+@helper
+def linearize(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
+    """Fill `e.residual`, `e.H` and `e.noise_scale`. The covariance must be up to date."""
+    kind, m, e.noise_scale = int(row[KIND]), int(row[SIZE]), 1.0
+    if kind in (layout.DIRECT, layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY):
+        for i in range(m):
+            clear_row(e.H, i, f.blocks.states)
+    if kind == layout.DIRECT:
+        for i in range(m):
+            state = int(row[layout.FIRST_STATE] + i * row[layout.STATE_STEP])
+            e.H[i, state], e.residual[i] = 1.0, row[VALUE + i] - e.x[state + 1]
+    elif kind in (layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY):
+        if kind == layout.PRIOR_VELOCITY:
+            advance_prior_errors(f, e, sensor, row)
+        linearize_mean_velocity(f, e, sensor.first_state, row)
+    else:
+        _evaluate_then(f, e, sensor, kind, row)
+        if kind != layout.IN_PYTHON:
+            to_residual(kind, row, e.residual[:])
+        if kind == layout.MAGNETIC_FIELD and row[layout.LEARNS_DISTORTION]:
+            adapt_distortion(f, e, sensor.first_state, row[TIME] - sensor.report[TIME])
+
+
+@helper
+def _clone_pose(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
+    """Make the sensor's six states a stochastic clone of its pose at the row's time."""
+    propagate(f, e)
+    _evaluate_then(f, e, sensor, layout.POSE, row)
+    times_covariance(f, e, 6, 0)
+    P, HP, first = e.P, f.work, sensor.first_state
+    for i in range(6):
+        e.x[first + i + 1] = e.residual[i]
+        for j in range(6):
+            HP[i, first + j] = 0.0
+            for k in range(f.blocks.coupled):
+                HP[i, first + j] += HP[i, k] * e.H[j, k]
+        put_row(P, first + i, 1.0, HP, i, f.blocks.size)
+        for j in range(f.blocks.size):
+            P[j, first + i] = HP[i, j]
+
+
+@helper
+def conclude(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
+    """Report what became of a sample. After a relative pose, the next will most likely start from here."""
+    sensor, t, kind = f.sensors[slot], row[TIME], row[KIND]
+    if not only_clones(row):
+        _report(f, slot, row, layout.NOT_READY if outcome == layout.CLONE_ONLY else outcome)
+    if kind == layout.RELATIVE_POSE and outcome in (DUE, layout.CLONE_ONLY) and sensor.cloned_t != t:
+        sensor.cloned_t = t
+        for k in range(f.count):
+            _clone_pose(f, hypothesis(f, k), sensor, row)
+    if kind == layout.PRIOR_VELOCITY:
+        f.clock.newest_interval = t
+    elif kind != layout.DIRECT:  # a clone comes last among equal stamps
+        f.clock.newest_measurement = np.nextafter(t, math.inf) if only_clones(row) else t
+
+
+@inline
+def _report(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
+    sensor, e, m, nis = f.sensors[slot], hypothesis(f, 0), int(row[SIZE]), math.nan
+    if outcome == DUE:
+        outcome, nis, sensor.fused_t = e.outcome, e.nis, row[TIME]
+    elif outcome == layout.ACCEPTED:  # a prior, against standing still
+        nis = 0.0
+        for i in range(m):
+            e.residual[i] = row[VALUE + i]
+            nis += row[VALUE + i] ** 2 / row[VALUE + m + i * (m + 1)]
+    sensor.counts[outcome] += 1
+    sensor.report[TIME], sensor.report[layout.OUTCOME], sensor.report[layout.NIS] = row[TIME], outcome, nis
+    for i in range(layout.LARGEST_MODEL):
+        sensor.report[layout.INNOVATION + i] = (
+            e.residual[i] if i < m and outcome <= layout.OUTLIER else math.nan
+        )
+    if outcome == layout.ACCEPTED:
+        sensor.nis_sum += nis / m
+    if slot == layout.ZUPT:  # a cruise fails its gate, which never gives in
+        f.stationarity.resting = outcome == layout.ACCEPTED
+    if slot == layout.PRIOR:
+        f.unfamiliar = row[layout.UNFAMILIAR] != 0.0
+        f.unfamiliar_intervals += f.unfamiliar

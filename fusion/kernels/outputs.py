@@ -1,0 +1,66 @@
+"""What a run writes as it goes."""
+
+from typing import NamedTuple
+
+from fusion.kernels import layout
+from fusion.kernels.covariance import put_position_cov
+from fusion.kernels.gaussian_sum import heading_found, hypothesis
+from fusion.kernels.imu_buffer import recalled
+from fusion.kernels.jit import helper, inline
+from fusion.kernels.layout import Filter, Sensor
+from fusion.kernels.odometry import odometry_pose
+from fusion.kernels.rotations import Buffer, put_quaternion_row, put_vector_row
+from fusion.kernels.strapdown import GYRO_BIAS, navigation_of
+from fusion.kernels.velocity_prior import DIRECTION, SCALE
+
+
+class Outputs(NamedTuple):
+    """A row for each event, each tick, and then each sample. Those that are empty are not written."""
+
+    reports: Buffer
+    ticks: Buffer
+    attitude: Buffer
+    velocity: Buffer
+    position: Buffer
+    angular_rate: Buffer
+    odometry_attitude: Buffer
+    odometry_position: Buffer
+    position_cov: Buffer
+
+
+@inline
+def put_state(f: Filter, outputs: Outputs, row: int) -> None:
+    if len(outputs.position):
+        q, v, p = navigation_of(hypothesis(f, 0).x)
+        put_quaternion_row(outputs.attitude, row, q)
+        put_vector_row(outputs.velocity, row, v)
+        put_vector_row(outputs.position, row, p)
+        put_position_cov(hypothesis(f, 0), outputs.position_cov, row)
+    if len(outputs.angular_rate):
+        put_vector_row(outputs.angular_rate, row, recalled(f, hypothesis(f, 0), f.clock.samples - 1)[0])
+    if len(outputs.odometry_position):
+        q, p = odometry_pose(f)
+        put_quaternion_row(outputs.odometry_attitude, row, q)
+        put_vector_row(outputs.odometry_position, row, p)
+    if f.clock.t == f.clock.tick_t and f.clock.ticks <= len(outputs.ticks):
+        _put_tick(f, outputs.ticks[f.clock.ticks - 1])
+
+
+@helper
+def _put_tick(f: Filter, row: Buffer) -> None:
+    x, own = hypothesis(f, 0).x, f.sensors[layout.PRIOR].first_state
+    row[layout.TIME], row[layout.LOG_FOUND], row[layout.LOG_STILL] = (
+        f.clock.t,
+        heading_found(f),
+        f.stationarity.still,
+    )
+    row[layout.LOG_SCALE] = x[own + SCALE + 1] if own else 0.0
+    row[layout.LOG_DIRECTION] = x[own + DIRECTION + 1] if own else 0.0
+    for i in range(6):
+        row[layout.LOG_BIASES + i] = x[GYRO_BIAS + i]
+
+
+@inline
+def put_report(sensor: Sensor, outputs: Outputs, event: int) -> None:
+    for i in range(layout.REPORT_SIZE * (event < len(outputs.reports))):
+        outputs.reports[event, i] = sensor.report[i]
