@@ -13,13 +13,13 @@ from learned.training.recipe import Augmentation, Recipe
 
 if TYPE_CHECKING:
     from learned.export.writing import save
+    from learned.models.base import wrap
     from learned.training.run import train
-    from learned.wrapping import wrap
 
 __all__ = ["Augmentation", "Recipe", "architectures", "build", "load", "save", "shipped", "train", "wrap"]
 
 _NEED_TORCH = {
-    "wrap": ("learned.wrapping", ["torch"]),
+    "wrap": ("learned.models.base", ["torch"]),
     "save": ("learned.export.writing", ["torch", "onnx"]),
     "train": ("learned.training.run", ["torch", "onnx", "safetensors"]),
 }

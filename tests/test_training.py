@@ -14,7 +14,8 @@ import learned
 import sim
 from fusion.priors.running import run_prior
 from learned import Augmentation, Recipe
-from learned.training import checkpoint, table
+from learned.export import checkpoint
+from learned.training import table
 from learned.training.augment import augment, reorient
 from learned.training.batches import Batch, draw_batch
 from learned.training.cpu_layers import QuickerLayers

@@ -15,7 +15,7 @@ from fusion.io import hdf5, ulog
 from fusion.io.datasets import euroc, oxiod, ridi, ronin
 from fusion.io.options import ReadOptions
 from fusion.io.reading import read
-from fusion.io.ros import bags as rosbag
+from fusion.io.ros import bags
 from fusion.io.text import csv_logs
 from fusion.recording import Recording
 
@@ -120,7 +120,7 @@ def _is_log(path: Path, reading: ReadOptions) -> bool:
 
 
 def _is_binary_log(file: Path) -> bool:
-    return file.suffix.lower() in ulog.SUFFIXES or rosbag.is_bag(file)
+    return file.suffix.lower() in ulog.SUFFIXES or bags.is_bag(file)
 
 
 def _by_folder(path: Path, root: Path) -> Entry:

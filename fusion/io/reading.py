@@ -15,13 +15,13 @@ from fusion.io.conditioning.streams import FOLDER, Log
 from fusion.io.datasets import euroc, oxiod, ridi, ronin
 from fusion.io.files import blaming, warn_of
 from fusion.io.options import ReadOptions
-from fusion.io.ros import bags as rosbag
+from fusion.io.ros import bags
 from fusion.io.sensors import sensor_of
 from fusion.io.text import csv_logs, poses, sensor_logger, tables
 from fusion.measurements.wheels import WheelSpeed
 from fusion.recording import Recording
 
-_IN_ARCHIVES = (*tables.SUFFIXES, *hdf5.SUFFIXES, *ulog.SUFFIXES, *rosbag.SUFFIXES, *kalibr.SUFFIXES, ".json")
+_IN_ARCHIVES = (*tables.SUFFIXES, *hdf5.SUFFIXES, *ulog.SUFFIXES, *bags.SUFFIXES, *kalibr.SUFFIXES, ".json")
 
 
 def read(path: str | PathLike[str], **options: Any) -> Recording:
@@ -56,7 +56,8 @@ def _read(path: Path, options: ReadOptions) -> Recording:
         recording = _overridden(recording, options)
     else:
         log = _read_log(path, options)
-        form, recording, notes = log.format, assemble(log, options), log.notes
+        recording = assemble(log, options.gyro_unit, options.accel_unit, options.accel_sign)
+        form, notes = log.format, log.notes
     return replace(_without(recording, options.without), format=form, notes=tuple(notes))
 
 
@@ -88,8 +89,8 @@ def _read_data_set(path: Path, notes: list[str]) -> tuple[str, Recording] | None
 
 
 def _read_log(path: Path, options: ReadOptions) -> Log:
-    if rosbag.is_bag(path):
-        return rosbag.read_bag(path, options)
+    if bags.is_bag(path):
+        return bags.read_bag(path, options)
     if options.topics:
         raise ValueError("--topic is for ROS bags, and this is none.")
     if root := euroc.root_of(path):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fusion.io import hdf5, maps
 from fusion.io.conditioning import stamps
+from fusion.io.conditioning.streams import as_trajectory, tracked
 from fusion.io.files import blaming, warn_of
 from fusion.io.ros import writing
 from fusion.io.text import poses
@@ -36,6 +37,6 @@ def read_trajectory(path: str | PathLike[str]) -> Trajectory:
     with blaming(Path(path)):
         if Path(path).suffix.lower() in hdf5.SUFFIXES:
             return hdf5.read_trajectory(Path(path))
-        rows = poses.tracked(poses.read_poses(Path(path), notes), notes)
+        rows = tracked(poses.read_poses(Path(path), notes), notes)
     warn_of(Path(path), notes)
-    return poses.as_trajectory(rows, stamps.origin_for(rows.stamps))
+    return as_trajectory(rows, stamps.origin_for(rows.stamps))

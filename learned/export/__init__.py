@@ -1,1 +1,1 @@
-"""Between torch modules and priors' files."""
+"""Between torch modules and files: priors and checkpoints."""

@@ -7,12 +7,12 @@ from typing import Any
 import safetensors.torch
 import torch
 
+from learned.export.checkpoint import read_record
 from learned.export.restore import restored
 from learned.export.writing import save
 from learned.models.base import Runner
 from learned.models.catalog import architectures, build
 from learned.runtime.files import shipped
-from learned.training.checkpoint import read_record
 
 _CHECKPOINT = "checkpoint.safetensors"
 

@@ -1,5 +1,7 @@
 """What all networks share: the input, the two kinds of head, and running as a prior."""
 
+import copy
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -7,7 +9,9 @@ from torch import Tensor, nn
 
 from fusion.measurements.mean_velocity import PriorStream
 from fusion.noise import GRAVITY
-from learned.spec import Spec
+from learned.models.engine import TorchEngine
+from learned.runtime.prior import LearnedPrior
+from learned.runtime.spec import Spec
 
 # The papers' head is horizontal velocity. Ours is velocity, log σ across and up, and two
 # horizontal vectors whose outer products stretch the covariance.
@@ -53,8 +57,6 @@ class Network(nn.Module):
 
     def open(self) -> PriorStream:
         """A network is a `fusion.VelocityPrior` as it stands."""
-        from learned.wrapping import wrap
-
         return wrap(self).open()
 
 
@@ -102,3 +104,21 @@ class Runner(nn.Module):
     def initial_state(self) -> list[Tensor]:
         like = self.network.get_buffer("_rest")
         return self.network.initial_state(1, like) if isinstance(self.network, SequenceNetwork) else []
+
+
+def wrap(module: nn.Module, **spec: Any) -> LearnedPrior:
+    """A prior that runs a copy of `module`, in evaluation mode, on the device that it is on.
+
+    One of our networks knows how it is fed. Any other is taken as a window model with the input and
+    output of `fusion.WindowPrior`, whose keywords (`rate`, `window`, `stride`, `frame`, `sigma`) apply.
+    """
+    module = copy.deepcopy(module).eval()
+    base, state, info = Spec(), [], {}
+    if isinstance(module, Network):
+        module = Runner(module)
+    if isinstance(module, Runner):
+        network = module.network
+        base, info = network.spec, {"architecture": network.architecture, "options": network.options}
+        state = [tensor.cpu().numpy() for tensor in module.initial_state()]
+    engine = TorchEngine(module)
+    return LearnedPrior(replace(base, **spec), engine, state, info, engine.checksum)

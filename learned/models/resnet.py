@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from learned.models.base import Network
 from learned.models.blocks import ResidualBlock, Smoothing, conv_norm, resnet_stem
-from learned.spec import Spec
+from learned.runtime.spec import Spec
 
 
 class ResNet(Network):

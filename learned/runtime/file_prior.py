@@ -9,8 +9,8 @@ import numpy as np
 from fusion.priors.frontend import Features
 from fusion.priors.memories import fingerprint
 from learned.runtime.prior import LearnedPrior
+from learned.runtime.spec import Spec
 from learned.runtime.stepping.step import Step, Stepper
-from learned.spec import Spec
 
 
 class FilePrior(LearnedPrior):

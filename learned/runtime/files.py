@@ -10,7 +10,7 @@ from typing import Any
 from learned.extras import require_torch
 from learned.runtime.file_prior import FilePrior
 from learned.runtime.prior import LearnedPrior
-from learned.spec import Spec
+from learned.runtime.spec import Spec
 
 FORMAT_VERSION = 1
 METADATA_KEY = "fusion_nav"
@@ -32,8 +32,8 @@ def load(name: str | PathLike[str], *, stride: int | None = None, threads: int =
     path = locate(name)
     if path.suffix.lower() in RONIN_SUFFIXES:
         require_torch()
+        from learned.models.base import wrap
         from learned.models.ronin_checkpoint import import_network
-        from learned.wrapping import wrap
 
         network = import_network(path)
         network.spec = _with_stride(network.spec, stride)

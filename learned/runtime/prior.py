@@ -11,8 +11,8 @@ from fusion.noise import ImuNoise, PriorErrors
 from fusion.priors.frontend import Features
 from fusion.priors.memories import Memory
 from fusion.priors.network import NetworkPrior, NetworkStream, Regressor, Sliding
+from learned.runtime.spec import Spec
 from learned.runtime.stepping.step import Step, Stepper
-from learned.spec import Spec
 
 # (imu, *state) → (velocity, [covariance, [log odds of unfamiliar motion]], *state)
 Engine = Callable[[Sequence[Features]], Sequence[Features]]

@@ -12,11 +12,12 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from learned.export import checkpoint
 from learned.export.restore import network_of
 from learned.export.writing import save
+from learned.models.base import wrap
 from learned.models.catalog import build
 from learned.models.rigid import RigidNet
-from learned.training import checkpoint
 from learned.training.curves import write_curves
 from learned.training.hardware import Hardware, claim
 from learned.training.platforms import platform_and_architecture
@@ -25,7 +26,6 @@ from learned.training.robot import Robot
 from learned.training.splitting import split
 from learned.training.table import Source, open_table
 from learned.training.trainer import Progress, Trainer, fit_scales
-from learned.wrapping import wrap
 
 _VALIDATIONS = 12  # in a run with a cosine schedule
 

@@ -7,9 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, from_wxyz, typical_step
 from fusion.io.conditioning import aiding, stamps, unit_detection, units
-from fusion.io.conditioning.streams import TABLES, Log, Stream, gap_length, tidied
-from fusion.io.options import ReadOptions
-from fusion.io.text import poses
+from fusion.io.conditioning.streams import TABLES, Log, Stream, as_trajectory, gap_length, tidied, tracked
 from fusion.recording import Recording
 
 _RATES = (1.0, 25_000.0)  # Hz
@@ -19,16 +17,19 @@ _LONGEST_HOLD = 1.0  # s that a magnetometer may be silent
 _EARTH_FIELD = (10.0, 50.0, 1000.0)  # µT: the least, the usual, and the most with an offset from iron
 
 
-def assemble(log: Log, options: ReadOptions) -> Recording:
+def assemble(
+    log: Log, gyro_unit: str | float | None, accel_unit: str | float | None, accel_sign: int | None
+) -> Recording:
+    """A unit or sign that is None is inferred."""
     streams, notes = log.streams, log.notes
     imu = _imu(log)
     origin_ns = stamps.origin_for(imu.stamps)
     t = imu.seconds(origin_ns)
     _check_clock(t, notes)
     gyro, accel = imu.values[:, :3], imu.values[:, 3:]
-    accel_unit = options.accel_unit or unit_detection.accel_unit(t, gyro, accel, streams["accel"].unit, notes)
-    accel = accel * (units.size("accel", accel_unit) * (options.accel_sign or _accel_sign(log, accel)))
-    gyro_unit = options.gyro_unit or unit_detection.gyro_unit(
+    accel_unit = accel_unit or unit_detection.accel_unit(t, gyro, accel, streams["accel"].unit, notes)
+    accel = accel * (units.size("accel", accel_unit) * (accel_sign or _accel_sign(log, accel)))
+    gyro_unit = gyro_unit or unit_detection.gyro_unit(
         t, gyro, accel, streams["gyro"].unit, log.likely_gyro_unit, notes
     )
     gyro = gyro * units.size("gyro", gyro_unit)
@@ -173,7 +174,7 @@ def _is_upright(attitude: Rotation, accel: Array) -> bool:
 
 
 def with_truth(recording: Recording, truth: Stream, notes: list[str]) -> Recording:
-    truth = poses.tracked(truth, notes)
+    truth = tracked(truth, notes)
     t, ours = truth.seconds(recording.origin_ns), recording.t
     inside = np.flatnonzero((t >= ours[0]) & (t <= ours[-1]))
     if len(inside) < 2:
@@ -189,4 +190,4 @@ def with_truth(recording: Recording, truth: Stream, notes: list[str]) -> Recordi
                 f"the attitude in {truth.name} does not fit the IMU's tilt, so only its position is kept."
             )
             truth = replace(truth, values=truth.values[:, :3])
-    return replace(recording, truth=poses.as_trajectory(truth, recording.origin_ns))
+    return replace(recording, truth=as_trajectory(truth, recording.origin_ns))

@@ -1,11 +1,12 @@
 """Stamps as whole nanoseconds, and getting them from a table's time column."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from fusion._checks import Array, typical_step
 from fusion.io.conditioning import units
-from fusion.io.text.tables import Times
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
@@ -16,6 +17,17 @@ _UNITS = ("s", "ms", "us", "ns")
 _RECENT_DATES = (0.9e18, 4e18)  # ns since 1970: the years 1998 to 2096
 _SURE_RATES = (15.0, 4000.0)  # Hz. The units lie 1000 apart, so at most one gives a rate in between.
 _COUNTER_SIZES = (2**16, 2**24, 2**32)
+
+
+class Times(NamedTuple):
+    """A time column, as `origin + offsets`, since a float64 cannot hold an epoch time's nanoseconds.
+
+    `unit` is set where the cells themselves show it, as dates do.
+    """
+
+    origin: int
+    offsets: Array
+    unit: str | None = None
 
 
 def of(series: Recording | Trajectory) -> Stamps:

@@ -8,9 +8,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion._checks import Array, typical_step
+from fusion._checks import Array, from_wxyz, typical_step
 from fusion.io.conditioning.stamps import NO_STAMP, Stamps
 from fusion.mounting import Mounting
+from fusion.trajectory import Trajectory
 
 TABLES = TABLE, FOLDER = "table", "folder of tables"  # the formats that fix no convention
 _SECOND = 10**9
@@ -159,3 +160,26 @@ def _spread(stamps: Stamps, fresh: NDArray[np.bool_]) -> Stamps:
     steps = np.append(np.where(steps > 5 * usual, usual, steps), usual)
     place = np.arange(len(stamps)) - np.repeat(firsts, sizes)
     return np.asarray(stamps + (place * np.repeat(steps, sizes)).astype(np.int64))
+
+
+def tracked(poses: Stream, notes: list[str]) -> Stream:
+    """The usable rows. Motion capture writes a quaternion of zeros when it loses its markers."""
+    values = poses.values.copy()
+    if values.shape[1] >= 7:
+        values[np.abs(np.linalg.norm(values[:, 3:7], axis=1) - 1) > 0.05] = np.nan
+    found = tidied(replace(poses, values=values), notes)
+    if not len(found):
+        raise ValueError(f"{poses.name} has no row with a time, a position, and any quaternion of length 1.")
+    return found
+
+
+def as_trajectory(poses: Stream, origin_ns: int) -> Trajectory:
+    position, wxyz, velocity, upper = np.split(poses.values, [3, 7, 10], axis=1)
+    return Trajectory(
+        poses.seconds(origin_ns),
+        position,
+        velocity if velocity.size else None,
+        from_wxyz(wxyz) if wxyz.size else None,
+        upper[:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]] if upper.size else None,
+        origin_ns=origin_ns,
+    )

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array
-from fusion.io.conditioning import stamps
+from fusion.io.conditioning.stamps import Times, in_ns
 from fusion.io.conditioning.streams import Stream, tidied
-from fusion.io.text.tables import Table, Times
+from fusion.io.text.tables import Table
 from fusion.noise import GRAVITY
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
@@ -56,7 +56,7 @@ def _rows(table: Table, columns: range, notes: list[str], own_clock: bool = Fals
     """Rows are taken as evenly spaced, except in `raw`: scientific notation has ruined the others' stamps."""
     rows = table.numbers([0, *columns], notes)
     t = rows[:, 0] - np.nanmin(rows[:, 0]) if own_clock else np.arange(len(rows)) / _RATE
-    return tidied(Stream(table.path.name, stamps.in_ns(Times(0, t), "s"), rows[:, 1:]), notes, steady=True)
+    return tidied(Stream(table.path.name, in_ns(Times(0, t), "s"), rows[:, 1:]), notes, steady=True)
 
 
 def read_take(table: Table, notes: list[str]) -> Recording:

@@ -8,14 +8,12 @@ import numpy as np
 
 from fusion.io.conditioning import unit_detection
 from fusion.io.conditioning.stamps import Stamps
-from fusion.io.conditioning.streams import Log, Stream, tidied
+from fusion.io.conditioning.streams import Log, Stream, tidied, tracked
 from fusion.io.files import read_yaml
 from fusion.io.options import ReadOptions
-from fusion.io.ros import messages
-from fusion.io.ros import odometry as ros_odometry
+from fusion.io.ros import messages, odometry
 from fusion.io.ros.frames import Frames
 from fusion.io.ros.messages import Bag, Topic
-from fusion.io.text import poses
 from fusion.mounting import Mounting
 
 SUFFIXES = (".bag", ".db3", ".mcap", ".zstd")
@@ -79,21 +77,17 @@ def read_bag(path: Path, options: ReadOptions) -> Log:
         raise ValueError(
             f"it has no sensor_msgs/Imu messages. Its topics are {_listed(bag, list(bag.types))}."
         )
-    odometry = [one.rows for one in found["wheels"] if bag.types[one.name] == "Odometry"]
+    odometries = [one.rows for one in found["wheels"] if bag.types[one.name] == "Odometry"]
     if "wheels" not in named:
         found["wheels"] = _wheels(found["wheels"], named)
-    if (
-        found["wheels"]
-        or any(map(ros_odometry.is_planar, odometry))
-        or re.search(_DRIVEN, " ".join(bag.types))
-    ):
+    if found["wheels"] or any(map(odometry.is_planar, odometries)) or re.search(_DRIVEN, " ".join(bag.types)):
         log.info["platform"] = "robot"
     chosen = _imu_topics(bag, found.pop("imu"))
-    for role, rivals in found.items():
-        if role == "truth" and len(rivals) > 1 and role not in named:
+    for role, candidates in found.items():
+        if role == "truth" and len(candidates) > 1 and role not in named:
             continue  # nothing needs it, and the note below lists them
-        if rivals and role not in options.without:
-            chosen[role] = _only(bag, role, rivals)
+        if candidates and role not in options.without:
+            chosen[role] = _only(bag, role, candidates)
     _add_streams(chosen, frames, options, log)
     log.info["topics"] = " ".join(
         dict.fromkeys(f"{role if role in _ROLES else 'imu'}={one.name}" for role, one in chosen.items())
@@ -129,7 +123,7 @@ def _named(bag: Bag, options: ReadOptions) -> dict[str, list[str]]:
 def _candidates(bag: Bag, role: str) -> list[str]:
     names = [name for name, kind in bag.types.items() if kind in _ROLES[role]]
     if role == "truth":
-        return [name for name in names if re.search(ros_odometry.TRUTH_NAME, name.lower())]
+        return [name for name in names if re.search(odometry.TRUTH_NAME, name.lower())]
     if role == "wheels":  # a bare twist is more often a command
         measured = [name for name in names if not re.search("cmd|command|ref", name)]
         return [one for one in measured if bag.types[one] == "Odometry" or re.search("wheel|encoder", one)]
@@ -138,8 +132,8 @@ def _candidates(bag: Bag, role: str) -> list[str]:
 
 def _wheels(topics: list[Topic], named: dict[str, list[str]]) -> list[Topic]:
     taken = {name for names in named.values() for name in names}
-    wheels = [one for one in topics if one.name not in taken and ros_odometry.is_wheels(one.name, one.rows)]
-    return [one for one in wheels if re.search(ros_odometry.WHEEL_NAME, one.name.lower())] or wheels
+    wheels = [one for one in topics if one.name not in taken and odometry.is_wheels(one.name, one.rows)]
+    return [one for one in wheels if re.search(odometry.WHEEL_NAME, one.name.lower())] or wheels
 
 
 def _imu_topics(bag: Bag, topics: list[Topic]) -> dict[str, Topic]:
@@ -151,15 +145,15 @@ def _imu_topics(bag: Bag, topics: list[Topic]) -> dict[str, Topic]:
     }
 
 
-def _only(bag: Bag, role: str, rivals: list[Topic]) -> Topic:
-    if len(rivals) > 1:
-        names = [one.name for one in rivals]
+def _only(bag: Bag, role: str, candidates: list[Topic]) -> Topic:
+    if len(candidates) > 1:
+        names = [one.name for one in candidates]
         without = f", or none with --no-{role}" * (role not in ("imu", "truth"))
         raise ValueError(
             f"it has {len(names)} {role} topics: {_listed(bag, names)}. "
             f"Choose one, as with --topic {role}={names[0]}{without}."
         )
-    return rivals[0]
+    return candidates[0]
 
 
 def _listed(bag: Bag, names: list[str]) -> str:
@@ -197,10 +191,10 @@ def _add_streams(chosen: dict[str, Topic], frames: Frames, options: ReadOptions,
         values = np.hstack([place, np.sqrt(variances.clip(0))])
         streams["gnss"] = replace(found["gnss"], values=values, lever_arm=antenna[1] if antenna else None)
     if "wheels" in found:
-        streams["wheels"] = ros_odometry.speeds(found["wheels"], log.notes)
+        streams["wheels"] = odometry.speeds(found["wheels"], log.notes)
     for role, target in (("pose", body), ("truth", imu.frame)):
         if role in found:
-            stream = poses.tracked(part(role, 0, 7), log.notes)
+            stream = tracked(part(role, 0, 7), log.notes)
             streams[role] = replace(stream, values=frames.moved(stream.values, chosen[role].frame, target))
 
 

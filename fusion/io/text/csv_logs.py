@@ -15,11 +15,12 @@ import numpy as np
 from fusion._checks import Array
 from fusion.io import limits
 from fusion.io.conditioning import stamps, units
+from fusion.io.conditioning.stamps import Times
 from fusion.io.conditioning.streams import TABLE, TABLES, Log, Stream
 from fusion.io.options import ReadOptions
 from fusion.io.text import columns, tables, xsens
 from fusion.io.text.columns import Column, Group
-from fusion.io.text.tables import Table, Times
+from fusion.io.text.tables import Table
 
 _GNSS = ("latitude", "longitude", "height", "horizontal", "vertical")
 # In the order in which they are chosen, since later choices depend on earlier ones.
@@ -201,22 +202,30 @@ def _choose(sheets: list[Sheet], failures: Sequence[str], notes: list[str]) -> d
         )
 
     for kind in _KINDS:
-        rivals = sorted((one for one in offers if one.group.kind == kind and suits(one)), key=preference)
-        rivals = [one for one in rivals if preference(one) == preference(rivals[0])]
-        if kind in ("gyro", "accel") and len(rivals) != 1:
-            raise ValueError(_no_single(kind, rivals, sheets, failures))
-        if rivals:
-            chosen[kind] = rivals[0]
-            if len(rivals) > 1 and kind in ("magnetometer", "barometer", "wheels", "latitude", "position"):
-                notes.append(f"of {', '.join(map(str, rivals))}, the first is used; --columns picks another.")
+        candidates = sorted((one for one in offers if one.group.kind == kind and suits(one)), key=preference)
+        candidates = [one for one in candidates if preference(one) == preference(candidates[0])]
+        if kind in ("gyro", "accel") and len(candidates) != 1:
+            raise ValueError(_no_single(kind, candidates, sheets, failures))
+        if candidates:
+            chosen[kind] = candidates[0]
+            if len(candidates) > 1 and kind in (
+                "magnetometer",
+                "barometer",
+                "wheels",
+                "latitude",
+                "position",
+            ):
+                notes.append(
+                    f"of {', '.join(map(str, candidates))}, the first is used; --columns picks another."
+                )
     return chosen
 
 
-def _no_single(kind: str, rivals: list[Choice], sheets: list[Sheet], failures: Sequence[str]) -> str:
-    if rivals:
-        apart = len({one.sheet for one in rivals}) > 1
+def _no_single(kind: str, candidates: list[Choice], sheets: list[Sheet], failures: Sequence[str]) -> str:
+    if candidates:
+        apart = len({one.sheet for one in candidates}) > 1
         fix = "Name the files one by one, or give each log a folder." if apart else f"Choose, {_COLUMNS_HINT}"
-        return f"there are {len(rivals)} {kind} sensors: {', '.join(map(str, rivals[:8]))}. {fix}"
+        return f"there are {len(candidates)} {kind} sensors: {', '.join(map(str, candidates[:8]))}. {fix}"
     fix = f"If the columns have other names, give them, {_COLUMNS_HINT}"
     if len(sheets) == 1 and {one.kind for one in sheets[0].groups} == {"position", "attitude"}:
         fix = "It is a trajectory: give it to --truth."

@@ -1,13 +1,11 @@
 """Trajectories as text: TUM, and CSV with velocity and covariance."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from fusion._checks import from_wxyz
 from fusion.io.conditioning import stamps, units
-from fusion.io.conditioning.streams import Stream, tidied
+from fusion.io.conditioning.streams import Stream
 from fusion.io.files import replacing
 from fusion.io.text import columns
 from fusion.io.text.tables import Table
@@ -58,29 +56,6 @@ def _position(found: list[columns.Column], groups: list[columns.Group]) -> list[
         return list(group.columns)
     flat = [one for name in "xy" for one in found if one.name in (name, f"p{name}", f"pos{name}")]
     return flat if len(flat) == 2 else []
-
-
-def tracked(poses: Stream, notes: list[str]) -> Stream:
-    """The usable rows. Motion capture writes a quaternion of zeros when it loses its markers."""
-    values = poses.values.copy()
-    if values.shape[1] >= 7:
-        values[np.abs(np.linalg.norm(values[:, 3:7], axis=1) - 1) > 0.05] = np.nan
-    found = tidied(replace(poses, values=values), notes)
-    if not len(found):
-        raise ValueError(f"{poses.name} has no row with a time, a position, and any quaternion of length 1.")
-    return found
-
-
-def as_trajectory(poses: Stream, origin_ns: int) -> Trajectory:
-    position, wxyz, velocity, upper = np.split(poses.values, [3, 7, 10], axis=1)
-    return Trajectory(
-        poses.seconds(origin_ns),
-        position,
-        velocity if velocity.size else None,
-        from_wxyz(wxyz) if wxyz.size else None,
-        upper[:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]] if upper.size else None,
-        origin_ns=origin_ns,
-    )
 
 
 def write_table(trajectory: Trajectory, path: Path) -> None:

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fusion._checks import Array
 from fusion.io import limits
+from fusion.io.conditioning.stamps import Times
 from fusion.io.text.layout import find_layout, is_missing, is_number
 from fusion.io.text.rows import Damage, opening_lines, regular_blocks
 
@@ -28,17 +29,6 @@ _DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?[T ]\d\d?:\d\d")
 _ROUNDED = re.compile(r"\d(\.\d{1,5})?E\+\d\d")
 _DAY = 86_400 * 10**9  # ns
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d([.,]\d+)?$")
-
-
-class Times(NamedTuple):
-    """A time column, as `origin + offsets`, since a float64 cannot hold an epoch time's nanoseconds.
-
-    `unit` is set where the cells themselves show it, as dates do.
-    """
-
-    origin: int
-    offsets: Array
-    unit: str | None = None
 
 
 class Table:

@@ -1,8 +1,9 @@
 """What Xsens' exports leave unsaid. MT Manager writes rad/s, and a DOT deg/s under the same names."""
 
 from fusion._checks import typical_step
+from fusion.io.conditioning.stamps import Times
 from fusion.io.conditioning.units import squashed
-from fusion.io.text.tables import Table, Times
+from fusion.io.text.tables import Table
 
 CLOCK = "sampletimefine"
 
