@@ -216,14 +216,31 @@ def test_a_bad_option_is_named(path, stroll, options, message):
         lambda n: f"{n // 10**18}.{n % 10**18:018}E9",
         lambda n: str(np.datetime64(int(n), "ns")) + "Z",
         lambda n: str(np.datetime64(int(n) + 3600 * 10**9, "ns")).replace("T", " ") + "+01:00",
+        lambda n: str(np.datetime64(int(n) - 1800 * 10**9, "ns")).replace("-", "/") + " -0030",
     ],
 )
-@pytest.mark.parametrize("short_log", [0, 2**30], ids=["pandas", "numpy"])
-def test_epoch_stamps_keep_their_nanoseconds(path, stroll, spelling, short_log, monkeypatch):
-    monkeypatch.setattr("fusion.io.text.tables._SHORT_LOG", short_log)
+def test_epoch_stamps_keep_their_nanoseconds(path, stroll, spelling):
     stamps = ns(stroll.t) + np.arange(len(stroll)) % 7
     found = read(write_table(path, HEADER, map(spelling, stamps), stroll.gyro, stroll.accel))
     np.testing.assert_array_equal(ns(found.t, found.origin_ns), stamps)
+
+
+@pytest.mark.parametrize("stamp", ["", "x", "2023-11-31 22:13:20", "9999-11-14 22:13:20"])
+@pytest.mark.parametrize("spelling", [str, lambda n: str(np.datetime64(int(n), "ns"))], ids=["ns", "dates"])
+def test_a_bad_stamp_costs_the_others_no_nanosecond(path, stroll, spelling, stamp):
+    stamps = ns(stroll.t) + np.arange(len(stroll)) % 7
+    cells = [stamp if row == 50 else spelling(one) for row, one in enumerate(stamps)]
+    found = read(write_table(path, HEADER, cells, stroll.gyro, stroll.accel))
+    np.testing.assert_array_equal(ns(found.t, found.origin_ns), np.delete(stamps, 50))
+
+
+@pytest.mark.parametrize("label", ["voilà", "a\u00a0b"])
+def test_a_label_between_spaces_does_not_shift_the_columns(path, stroll, label):
+    values = np.column_stack([stroll.t, stroll.gyro, stroll.accel]).tolist()
+    lines = [" ".join([repr(t), label + "!", *map(repr, rest)]) for t, *rest in values]
+    lines[:400] = [line.replace(label, "none") for line in lines[:400]]
+    path.write_text("\n".join(["t label gx gy gz ax ay az", *lines, ""]), "utf-8")
+    assert_same_imu(read(path), stroll)
 
 
 def test_seconds_and_nanoseconds_in_two_columns(path, stroll):
