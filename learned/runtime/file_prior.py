@@ -13,26 +13,39 @@ from learned.runtime.spec import Spec
 from learned.runtime.stepping.step import Step, Stepper
 
 
+class OnnxEngine:
+    def __init__(self, content: bytes, threads: int) -> None:
+        import onnxruntime
+
+        self.content, self._threads = content, threads
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        # From bytes, so that the graph cannot name other files as its weights.
+        self.session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        self.inputs = [given.name for given in self.session.get_inputs()]
+        self.outputs = [output.name for output in self.session.get_outputs()]
+
+    def __call__(self, inputs: Sequence[Features]) -> Sequence[Features]:
+        return list(self.session.run(self.outputs, dict(zip(self.inputs, inputs, strict=True))))
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, int]]:
+        return OnnxEngine, (self.content, self._threads)
+
+
 class FilePrior(LearnedPrior):
-    """`session` is onnxruntime's, made from the bytes `content`."""
+    engine: OnnxEngine
 
-    def __init__(self, content: bytes, session: Any, spec: Spec, info: dict[str, Any]) -> None:
-        self._content = content
-        self._inputs = names = [given.name for given in session.get_inputs()]
-        self._outputs = wanted = [output.name for output in session.get_outputs()]
-
-        def engine(inputs: Sequence[Features]) -> Sequence[Features]:
-            outputs: Sequence[Features] = session.run(wanted, dict(zip(names, inputs, strict=True)))
-            return outputs
-
-        state = [np.zeros(given.shape, np.float32) for given in session.get_inputs()[1:]]
-        super().__init__(spec, engine, state, info, fingerprint(content))
+    def __init__(self, engine: OnnxEngine, spec: Spec, info: dict[str, Any]) -> None:
+        state = [np.zeros(given.shape, np.float32) for given in engine.session.get_inputs()[1:]]
+        super().__init__(spec, engine, state, info, fingerprint(engine.content))
 
     @cached_property
     def compiled_step(self) -> Step | None:
         shapes = [(1, 6, self.stride), *(part.shape for part in self.initial_state)]
         try:
-            step = Step(self._content, dict(zip(self._inputs, shapes, strict=True)), self._outputs)
+            step = Step(
+                self.engine.content, dict(zip(self.engine.inputs, shapes, strict=True)), self.engine.outputs
+            )
         except NotImplementedError:
             return None
         # onnxruntime has the last word on what a graph means, so a step is used only if it agrees.

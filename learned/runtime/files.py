@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from learned.extras import require_torch
-from learned.runtime.file_prior import FilePrior
+from learned.runtime.file_prior import FilePrior, OnnxEngine
 from learned.runtime.prior import LearnedPrior
 from learned.runtime.spec import Spec
 
@@ -38,7 +38,15 @@ def load(name: str | PathLike[str], *, stride: int | None = None, threads: int =
         network = import_network(path)
         network.spec = _with_stride(network.spec, stride)
         return wrap(network)
-    return _load_onnx(path, stride, threads)
+    content = path.read_bytes()
+    try:
+        engine = OnnxEngine(content, threads)
+    except ImportError:
+        raise
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise ValueError(f"{path} is not a prior, or is damaged: {error}") from None
+    spec, info = described(path, engine.session.get_modelmeta().custom_metadata_map)
+    return FilePrior(engine, _with_stride(spec, stride), info)
 
 
 def locate(name: str | PathLike[str]) -> Path:
@@ -59,21 +67,6 @@ def _with_stride(spec: Spec, stride: int | None) -> Spec:
     if stride is not None and spec.kind == "sequence" and stride != spec.stride:
         raise ValueError(f"a sequence network's stride is fixed at {spec.stride} samples; leave stride out.")
     return spec if stride is None else replace(spec, stride=stride)
-
-
-def _load_onnx(path: Path, stride: int | None, threads: int) -> LearnedPrior:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 4
-    content = path.read_bytes()
-    try:
-        # From bytes, so that the graph cannot name other files as its weights.
-        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # onnxruntime's errors share no base class
-        raise ValueError(f"{path} is not a prior, or is damaged: {error}") from None
-    spec, info = described(path, session.get_modelmeta().custom_metadata_map)
-    return FilePrior(content, session, _with_stride(spec, stride), info)
 
 
 def described(path: Path, metadata: Mapping[str, str]) -> tuple[Spec, dict[str, Any]]:

@@ -1,5 +1,6 @@
 """A trained network as a `fusion.VelocityPrior`, whichever engine runs it."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -38,6 +39,12 @@ class LearnedPrior(NetworkPrior):
         suited = info.get("provenance", {}).get("filter")
         self.noise = ImuNoise(**suited["noise"]) if suited else None
         self.errors = PriorErrors(**suited["errors"]) if suited else None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "LearnedPrior":
+        """The weights never change, so copies share them."""
+        twin = copy.copy(self)
+        twin.info, twin.sigma = copy.deepcopy((self.info, self.sigma), memo)
+        return twin
 
     def open(self) -> NetworkStream:
         return _PolarStream(self) if self.spec.kind == "polar" else NetworkStream(self)
