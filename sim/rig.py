@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array
 from sim import quaternions
-from sim.signals import Seed, knots, roam, smooth_step, streams, wander
+from sim.signals import Seed, knots, roam, smooth_noise, smooth_step, streams
 from sim.spline import Spline
 
 _RATE = 50.0  # poses a second
@@ -20,7 +20,7 @@ class Rig(Spline):
         (rng,) = streams(seed, 1)
         t = knots(duration, _RATE)
         # The path is followed by a clock of its own, which hurries, dawdles and stops.
-        clock = np.cumsum(_awake(t, rng) * np.exp(0.25 * wander(rng, len(t), 6 * _RATE)[0])) / _RATE
+        clock = np.cumsum(_awake(t, rng) * np.exp(0.25 * smooth_noise(rng, len(t), 6 * _RATE)[0])) / _RATE
         travel, wave, turn, spin = rng.uniform([0.05, 0.03, 0.1, 0.2], [0.7, 0.4, 0.8, 0.7])
         position = travel * roam(rng, clock, 2.5) * [[1], [1], [0.12]]
         position += wave * (roam(rng, clock, 0.6) + roam(rng, clock, 0.12) / 15)

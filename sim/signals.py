@@ -40,7 +40,7 @@ def smooth_step(x: Array) -> Array:
     return x * x * x * (10 + x * (6 * x - 15))
 
 
-def wander(rng: np.random.Generator, count: int, period: float, channels: int = 1) -> Array:
+def smooth_noise(rng: np.random.Generator, count: int, period: float, channels: int = 1) -> Array:
     """Smooth noise of unit variance, channels × `count`, that takes a new course every `period` samples."""
     span = max(round(period), 1)
     # A cubic B-spline with random coefficients. Even knots make it one small matrix product.

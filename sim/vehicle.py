@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from sim import quaternions
 from sim.limits import require_non_negative, require_positive
 from sim.route import Course, Leg
-from sim.signals import Seed, streams, wander
+from sim.signals import Seed, smooth_noise, streams
 from sim.spline import Spline
 
 _RATE = 50.0  # poses a second
@@ -44,7 +44,7 @@ class Vehicle(Spline):
         position = course.integral(quaternions.rotate(facing, np.array([speed, 0 * speed, grade * speed])))
 
         (rng,) = streams(seed, 1)
-        heave, rock, nod = roughness * np.tanh(speed / 5) * wander(rng, len(speed), 0.2 * _RATE, 3)
+        heave, rock, nod = roughness * np.tanh(speed / 5) * smooth_noise(rng, len(speed), 0.2 * _RATE, 3)
         position[2] += heave
         roll = lean * speed * course.turn_rate + rock  # a bump under one wheel, a metre or so out
         pitch = -np.arctan(grade) - lean * np.gradient(speed) * _RATE + nod / 2

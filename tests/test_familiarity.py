@@ -11,7 +11,7 @@ import learned
 import sim
 from fusion.priors.running import run_prior
 from learned.export.restore import network_of, restored
-from learned.models.familiarity import WaryRunner
+from learned.models.familiarity import FamiliarityRunner
 from scripts.familiarity import scenes
 from scripts.familiarity.fitting import examples, fit
 
@@ -26,7 +26,7 @@ FOREIGN = {
 
 
 @pytest.fixture(scope="module")
-def unwary():
+def headless():
     """The same network without its familiarity head."""
     return learned.wrap(network_of("pedestrian"))
 
@@ -36,9 +36,9 @@ def variance(intervals):
 
 
 @pytest.mark.parametrize("kind", FOREIGN)
-def test_foreign_motion_widens_the_covariance_until_it_holds_the_truth(pedestrian, unwary, kind):
+def test_foreign_motion_widens_the_covariance_until_it_holds_the_truth(pedestrian, headless, kind):
     recording = FOREIGN[kind]()
-    found, plain = run_prior(pedestrian, recording), run_prior(unwary, recording)
+    found, plain = run_prior(pedestrian, recording), run_prior(headless, recording)
     assert found.unfamiliar.mean() > 0.75
     assert not plain.unfamiliar.any()
     assert variance(found).mean() > 1.3 * variance(plain).mean()
@@ -47,11 +47,11 @@ def test_foreign_motion_widens_the_covariance_until_it_holds_the_truth(pedestria
 
 
 @pytest.mark.parametrize("placement", ["held", "swung", "pocket", "bag", "body", "head", "ear"])
-def test_walking_is_familiar(pedestrian, unwary, placement):
+def test_walking_is_familiar(pedestrian, headless, placement):
     recording = sim.varied_walk(30, seed=1, placement=placement)
     assert not run_prior(pedestrian, recording).unfamiliar.any()
     np.testing.assert_allclose(
-        run_prior(pedestrian, recording).cov, run_prior(unwary, recording).cov, atol=1e-4
+        run_prior(pedestrian, recording).cov, run_prior(headless, recording).cov, atol=1e-4
     )
 
 
@@ -76,12 +76,12 @@ def test_real_motion_from_sources_that_it_never_saw(data, pedestrian, path, shar
 
 def test_a_network_that_goes_on_to_be_trained_leaves_the_head_behind(tmp_path):
     runner, provenance = restored("pedestrian")
-    assert isinstance(runner, WaryRunner)
+    assert isinstance(runner, FamiliarityRunner)
     assert sum(weight.numel() for weight in runner.parameters()) < 1_000_000
     real = {name for name in provenance["familiarity"]["hours"] if not name.startswith("sim-")}
     assert real <= {"tyrex", "ilc20", "hinnet", "nanobench"}
     learned.save(network_of("pedestrian"), tmp_path / "prior.onnx")
-    assert not isinstance(restored(tmp_path)[0], WaryRunner)
+    assert not isinstance(restored(tmp_path)[0], FamiliarityRunner)
 
 
 def test_the_script_fits_a_head_that_tells_a_drive_from_a_walk(walk):
@@ -92,6 +92,6 @@ def test_the_script_fits_a_head_that_tells_a_drive_from_a_walk(walk):
         examples(network, [scene(rng) for _ in range(3)], 0.1, how, foreign)
         for scene, foreign in ((scenes.walker, False), (scenes.car, True))
     ]
-    prior = learned.wrap(WaryRunner(network, fit(network, parts, steps=60)))
+    prior = learned.wrap(FamiliarityRunner(network, fit(network, parts, steps=60)))
     driving, walking = (np.median(variance(run_prior(prior, one))) for one in (sim.drive(40), walk))
     assert driving > 100 * walking

@@ -134,7 +134,7 @@ def test_a_sensor_that_does_not_fit_is_called_out(drive):
     assert any("of beacons fitted" in caution for caution in fused.cautions)
 
 
-def test_a_prior_out_of_its_depth_is_called_out(stroll):
+def test_a_prior_out_of_distribution_is_called_out(stroll):
     class Lost:
         def open(self):
             return self
@@ -144,7 +144,7 @@ def test_a_prior_out_of_its_depth_is_called_out(stroll):
             return fusion.MeanVelocity(t[:-10:10], ends, np.zeros((len(ends), 3)), 1.0, unfamiliar=ends > 6)
 
     (caution,) = fuse(stroll, Settings(), lambda _: Lost()).cautions
-    assert "out of its depth: 50%" in caution
+    assert "out of distribution: 50%" in caution
     aided = replace(stroll, measurements=[sim.position_fixes(stroll)])
     assert "no prior, since the motion is unlike" in str(fuse(aided, Settings(), lambda _: Lost()).plan)
     assert fuse(aided, Settings(prior="mine"), lambda _: Lost()).plan.prior == "mine"

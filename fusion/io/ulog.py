@@ -37,7 +37,7 @@ def read_log(path: Path) -> Log:
     from pyulog import ULog
 
     limits.require_at_most(f"bytes in {path.name}", path.stat().st_size, limits.FILE_BYTES)
-    # pyulog prints its doubts, and raises whatever its parsing trips on.
+    # pyulog prints its warnings, and raises whatever its parsing trips on.
     with _BoundedFile(io.FileIO(path)) as file, contextlib.redirect_stdout(io.StringIO()):
         try:
             parsed = ULog(file, _TOPICS)

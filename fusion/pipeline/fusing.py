@@ -16,7 +16,7 @@ from fusion.pipeline.settings import PriorLoader, Settings
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
-_MOST_DOUBT = 5.0  # m; a track that nothing holds is refused once its sigma has grown past this
+_LARGEST_SIGMA = 5.0  # m; a track that nothing holds is refused once its sigma has grown past this
 _FIT_TIME = 10.0  # s
 
 
@@ -73,10 +73,10 @@ def _modes(
 def _cautions(trajectory: Trajectory, plan: Plan) -> list[str]:
     assert trajectory.position_cov is not None
     cautions, diagnostics = [], trajectory.diagnostics
-    doubt = float(np.sqrt(np.trace(trajectory.position_cov[-1, :2, :2])))
+    sigma = float(np.sqrt(np.trace(trajectory.position_cov[-1, :2, :2])))
     if not plan.is_held:
-        drift = f"nothing holds the position, which is uncertain by {doubt:.3g} m at the end"
-        if plan.unsuited and doubt > _MOST_DOUBT:
+        drift = f"nothing holds the position, which is uncertain by {sigma:.3g} m at the end"
+        if plan.unsuited and sigma > _LARGEST_SIGMA:
             raise ValueError(
                 f"the pedestrian prior does not suit, since {plan.unsuited}. Without one, {drift}. "
                 "Add fixes or wheel speeds, choose another with --prior, "
@@ -85,7 +85,7 @@ def _cautions(trajectory: Trajectory, plan: Plan) -> list[str]:
         cautions.append(f"{drift}.")
     if diagnostics.prior_out_of_depth:
         cautions.append(
-            f"the prior {plan.prior} was out of its depth: {diagnostics.unfamiliar:.0%} of the motion is "
+            f"the prior {plan.prior} was out of distribution: {diagnostics.unfamiliar:.0%} of the motion is "
             "unlike its training, so do not trust this track. Choose another with --prior, or train one."
         )
     for name, sensor in diagnostics.sensors.items():

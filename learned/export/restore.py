@@ -11,7 +11,7 @@ from torch import Tensor
 from learned.models.base import Network, Runner
 from learned.models.catalog import build
 from learned.models.equivariant import EquivariantNet
-from learned.models.familiarity import Familiarity, WaryRunner
+from learned.models.familiarity import Familiarity, FamiliarityRunner
 from learned.models.ronin_checkpoint import import_network
 from learned.runtime.files import RONIN_SUFFIXES, described, locate
 
@@ -41,7 +41,7 @@ def restored(name: str | PathLike[str]) -> tuple[Runner, dict[str, Any]]:
     network.spec = spec
     runner, stored = Runner(network), _weights(model.graph)
     if isinstance(network, EquivariantNet) and any(key.startswith("familiarity.") for key in stored):
-        runner = WaryRunner(network, Familiarity(network))
+        runner = FamiliarityRunner(network, Familiarity(network))
     own = runner.state_dict()
     needed = [key for key in own if not key.endswith("num_batches_tracked")]
     if unfit := [key for key in needed if key not in stored or stored[key].shape != own[key].shape]:

@@ -44,7 +44,7 @@ class Familiarity(nn.Module):
         return log_odds[..., 0], variance, evidence[:, -longest:]
 
 
-class WaryRunner(Runner):
+class FamiliarityRunner(Runner):
     """(imu, *state) → (velocity, cov, log odds of unfamiliar motion, *state)."""
 
     network: EquivariantNet

@@ -151,7 +151,9 @@ class RigidNet(SequenceNetwork):
         batch = recent.shape[0]
         # Before its first sample the sensor is taken to have held still, or gravity would be a step.
         joined = torch.cat([recent + (1 - started) * imu[:, :, :1], imu], dim=2)
-        with torch.autocast(imu.device.type, enabled=False):  # 16 bits cannot hold a tremor on top of gravity
+        with torch.autocast(
+            imu.device.type, enabled=False
+        ):  # 16 bits cannot hold vibration on top of gravity
             waves = functional.conv1d(
                 joined.reshape(batch * 6, 1, -1), self.get_buffer("_waves"), stride=_SAMPLES
             )

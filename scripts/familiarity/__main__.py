@@ -1,4 +1,4 @@
-"""Give a prior of the `equivariant` architecture the head that tells when it is out of its depth."""
+"""Give a prior of the `equivariant` architecture the head that tells when motion is out of distribution."""
 
 import argparse
 from dataclasses import replace
@@ -12,7 +12,7 @@ import fusion
 import learned
 from learned.export.restore import restored
 from learned.models.equivariant import EquivariantNet
-from learned.models.familiarity import WaryRunner
+from learned.models.familiarity import FamiliarityRunner
 from scripts.familiarity import scenes
 from scripts.familiarity.fitting import examples, fit
 
@@ -63,7 +63,7 @@ def main() -> None:
         drawn[source if isinstance(source, str) else f"sim-{source.__name__}"] = hours
     head = fit(network, parts, args.steps)
     provenance["familiarity"] = {"hours": drawn, "steps": args.steps, "seed": args.seed}
-    learned.save(WaryRunner(network, head), args.output, provenance, half=True)
+    learned.save(FamiliarityRunner(network, head), args.output, provenance, half=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from sim.pedestrian.harmonics import FORWARD, LEFT, ORDERS, ROLL, UP, YAW
 from sim.pedestrian.person import Person
 from sim.pedestrian.placements import PLACEMENTS, Placement
 from sim.route import Course, Leg
-from sim.signals import Seed, streams, wander
+from sim.signals import Seed, smooth_noise, streams
 from sim.spline import Spline
 
 _RATE = 80.0  # poses a second; real gait has little above 20 Hz
@@ -51,7 +51,7 @@ class Pedestrian(Spline):
             hanging = length * np.array([0 if place.hangs else rng.uniform(0.05, 0.35), 0, -1])
             offset += quaternions.rotate(quaternions.exp(swing), hanging)
 
-        veer = 0.03 * wander(rng, len(course.t), 2.5 * _RATE)[0] * np.hypot(*course.velocity[:UP])
+        veer = 0.03 * smooth_noise(rng, len(course.t), 2.5 * _RATE)[0] * np.hypot(*course.velocity[:UP])
         facing = quaternions.about_z(course.integral(course.turn_rate) + veer)
         position = course.integral(quaternions.rotate(facing, course.velocity))
         position += quaternions.rotate(facing, offset)
@@ -73,21 +73,23 @@ def _stepping(course: Course, steps: list[Steps], rng: np.random.Generator) -> t
     An arm follows only the latter. The quicker turns are the wrist's.
     """
     count = len(course.t)
-    cadence = course.blend([[leg.cadence] for leg in steps])[0] * (1 + 0.02 * wander(rng, count, _RATE)[0])
+    cadence = course.blend([[leg.cadence] for leg in steps])[0] * (
+        1 + 0.02 * smooth_noise(rng, count, _RATE)[0]
+    )
     stride = np.exp(1j * (np.pi * course.integral(cadence) + rng.uniform(0, 2 * np.pi)))
     local, swing = np.zeros((6, count)), np.zeros((3, count))
     for leg, (rows, share) in zip(steps, course.shares, strict=True):
         waves = np.broadcast_to(stride[rows], (len(ORDERS), len(share))).cumprod(axis=0)
         local[:, rows] += share * (leg.displacement @ waves).real
         swing[:, rows] += share * (leg.displacement[ROLL:, :1] * waves[0]).real
-    vigour = 1 + 0.1 * wander(rng, count, 1.2 * _RATE, 6)
+    vigour = 1 + 0.1 * smooth_noise(rng, count, 1.2 * _RATE, 6)
 
     irregular = np.zeros((6, count))
     heel_strike = 1 + 0.7 * (stride * stride).real
     for period, shares in _BANDS.items():
-        # Unit wander has a root mean square slope of 1.18 / period and curvature of 2.89 / period².
+        # Unit smooth noise has a root mean square slope of 1.18 / period and curvature of 2.89 / period².
         size = np.repeat(shares * np.array([period**2 / 2.89, period / 1.18, period / 1.18]), [3, 2, 1])
-        band = size[:, None] * rng.lognormal(-0.05, 0.3) * wander(rng, count, period * _RATE, 6)
+        band = size[:, None] * rng.lognormal(-0.05, 0.3) * smooth_noise(rng, count, period * _RATE, 6)
         irregular += band * heel_strike if period < 0.1 else band
     return local * vigour + irregular * course.blend([leg.irregular for leg in steps]), swing * vigour[ROLL:]
 
@@ -96,11 +98,11 @@ def _fidgeting(course: Course, place: Placement, rng: np.random.Generator) -> Ar
     """Movement that goes on while the person stands, in calm and restless spells."""
     count = len(course.t)
     size = np.array([*[place.slack] * 3, *place.fidget])[:, None] * rng.lognormal(0, 0.4)
-    spells = np.exp(0.6 * wander(rng, count, 6 * _RATE) - 0.3)
+    spells = np.exp(0.6 * smooth_noise(rng, count, 6 * _RATE) - 0.3)
     local = size * (
-        spells * wander(rng, count, 1.1 * _RATE, 6) + 0.006 * wander(rng, count, 0.125 * _RATE, 6)
+        spells * smooth_noise(rng, count, 1.1 * _RATE, 6) + 0.006 * smooth_noise(rng, count, 0.125 * _RATE, 6)
     )
-    local[ROLL:] += size[ROLL:] * wander(rng, count, 15 * _RATE, 3)
+    local[ROLL:] += size[ROLL:] * smooth_noise(rng, count, 15 * _RATE, 3)
     local[YAW] += 2 * place.fidget[2] * course.turn_rate  # what is free to turn leads the body into a turn
     return local
 

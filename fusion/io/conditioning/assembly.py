@@ -114,8 +114,8 @@ def _aligned(parts: list[Stream], notes: list[str]) -> Stream:
         raise ValueError(f"{spans}, so they do not overlap; expected one clock for both.")
     longest, both = max(np.ptp(one.stamps) for one in parts) / 1e9, np.ptp(shared) / 1e9
     if both < longest - 1 or len(shared) < 0.95 * len(clock):
-        doubt = " Are they from the same recording?" if both < longest / 2 else ""
-        notes.append(f"{spans}: only the {len(shared)} samples over {both:.1f} s with both are kept.{doubt}")
+        hint = " Are they from the same recording?" if both < longest / 2 else ""
+        notes.append(f"{spans}: only the {len(shared)} samples over {both:.1f} s with both are kept.{hint}")
     return Stream("the IMU", shared, np.hstack([part.at(shared) for part in parts]))
 
 

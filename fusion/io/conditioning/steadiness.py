@@ -36,7 +36,7 @@ class Windows:
         held = (steps @ self._vector[..., None])[..., 0]
         return np.asarray(held.reshape(len(held), _BLOCKS, _STEPS, 3).mean(axis=2))
 
-    def wander(self, gyro_matrix: Array) -> float:
+    def drift(self, gyro_matrix: Array) -> float:
         """How far the vector strays in those axes, as a share of its length: about an angle in radians."""
         held = self.held_still(gyro_matrix)
         size = np.linalg.norm(self._vector, axis=-1).mean()

@@ -13,7 +13,7 @@ _SAME, _DEGREE = np.eye(3), np.pi / 180
 _ROWS = 20_000  # enough for a median
 _FULL_SCALE = 35.0  # rad/s: 2000 deg/s, where common gyros end
 # Set between the real recordings of the corpus and the same ones in deg/s.
-_STEADY, _TUMBLING = 0.1, 0.3  # rad of wander
+_STEADY, _TUMBLING = 0.1, 0.3  # rad of drift
 _NOISE_RATIO = 1.2  # gyro's jitter in rad/s to accel's in m/s²; real IMUs stay under 0.7
 
 
@@ -52,16 +52,16 @@ def gyro_unit(
     size = units.size("gyro", stated or "rad/s")
     windows = Windows(t, gyro, accel) if t[-1] - t[0] >= SHORTEST_LOG else None
     unturned, as_given, smaller, larger = (
-        windows.wander(scale * size * _SAME) if windows else 0.0 for scale in (0, 1, _DEGREE, 1 / _DEGREE)
+        windows.drift(scale * size * _SAME) if windows else 0.0 for scale in (0, 1, _DEGREE, 1 / _DEGREE)
     )
     jitter = size * _jitter(gyro)
     beyond_belief = fast * size > _FULL_SCALE or (
         jitter > max(0.01, _NOISE_RATIO * _jitter(accel)) and as_given > 2 * smaller and smaller < _STEADY
     )
     # A drone's accel stays along its thrust while it tilts, so one of these alone does not refute a label.
-    doubts = [fast * size > 0.3 * _FULL_SCALE, as_given > max(_TUMBLING, 4 * smaller)]
+    symptoms = [fast * size > 0.3 * _FULL_SCALE, as_given > max(_TUMBLING, 4 * smaller)]
     confirmed = as_given < 0.7 * unturned
-    if not confirmed and (beyond_belief or (all(doubts) if stated else any(doubts))):
+    if not confirmed and (beyond_belief or (all(symptoms) if stated else any(symptoms))):
         if not stated and (likely == "deg/s" or smaller < 0.6 * unturned):
             notes.append(f"gyro has no unit, and reaches {fast:.3g}, which only fits deg/s: read as deg/s.")
             return "deg/s"
@@ -88,9 +88,9 @@ def _refuse_other_axes(windows: Windows, size: float, unturned: float) -> None:
         for order in permutations(range(3))
         for signs in product((1, -1), repeat=3)
     ]
-    wanders = [windows.wander(size * turn) for turn in turns]
-    if min(wanders) < 0.5 * unturned:
-        best = turns[int(np.argmin(wanders))]
+    drifts = [windows.drift(size * turn) for turn in turns]
+    if min(drifts) < 0.5 * unturned:
+        best = turns[int(np.argmin(drifts))]
         axes = ", ".join("-" * int(row.sum() < 0) + "xyz"[np.abs(row).argmax()] for row in best)
         raise ValueError(
             f"gyro does not fit the tilt that accel shows, but its {axes} would: their axes differ. "
