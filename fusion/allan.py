@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from fusion._checks import Array
-from fusion.io.files import replacing
+from fusion.io.figures import save_figure
 from fusion.noise import GRAVITY, ImuNoise
 from fusion.recording import Recording
 
@@ -60,8 +60,7 @@ class AllanDeviation:
             axes.set(xlabel="averaging time (s)", ylabel=f"Allan deviation ({UNITS[name]})")
             axes.grid(which="both", alpha=0.3)
             axes.legend()
-        with replacing(path) as scratch:
-            figure.savefig(scratch, dpi=90)
+        save_figure(figure, path, dpi=90)
 
 
 def allan_deviation(recording: Recording) -> AllanDeviation:

@@ -90,11 +90,11 @@ class Recording:
             measurements=tuple(m[(m.t >= start) & (m.t <= end)] for m in self.measurements),
         )
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the HDF5 format that `fusion.read` opens."""
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the HDF5 format that `fusion.read` opens. Replacing another real log takes `overwrite`."""
         from fusion.io.hdf5 import write_recording
 
-        write_recording(self, path)
+        write_recording(self, path, overwrite)
 
     def __repr__(self) -> str:
         truth = "" if self.truth is None else ", with truth"

@@ -200,11 +200,14 @@ class Trajectory:
             return from_wxyz(np.tile(self.attitude_wxyz[rows[0]], (len(t), 1)))
         return Slerp(times, from_wxyz(self.attitude_wxyz[rows[distinct]]))(np.clip(t, times[0], times[-1]))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write `.tum`, `.csv`, `.h5`, `.gpx`, `.geojson`, `.mcap`, or with no suffix a ROS 2 bag."""
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write `.tum`, `.csv`, `.h5`, `.gpx`, `.geojson`, `.mcap`, or with no suffix a ROS 2 bag.
+
+        Replacing anything but a trajectory that this wrote takes `overwrite`.
+        """
         from fusion.io.trajectories import write_trajectory
 
-        write_trajectory(self.in_one_frame(), path)
+        write_trajectory(self.in_one_frame(), path, overwrite)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> Trajectory:

@@ -3,7 +3,11 @@
 import argparse
 from pathlib import Path
 
+from tabulate import tabulate
+
 from fusion.cli import reading_options
+from fusion.io.figures import FIGURE
+from fusion.io.reading import read
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +22,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from tabulate import tabulate
-
     from fusion.allan import UNITS, allan_deviation
-    from fusion.io.reading import read
 
+    if args.plot:
+        FIGURE.require_free(args.plot)
     result = allan_deviation(
         read(args.recording, **vars(reading_options.options(args))).between(args.start, args.end)
     )

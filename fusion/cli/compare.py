@@ -33,9 +33,10 @@ def main(args: argparse.Namespace) -> None:
         if not tests:
             raise ValueError("no folder has a test split to score on. Add one, or pass --stage train.")
 
-    from learned.comparison.run import score_all, train_all
+    from learned.comparison.run import require_free, score_all, train_all
     from learned.comparison.scoring import Protocol
 
+    require_free(args.out)
     if args.stage != "score":
         settings = {
             name: getattr(args, name) for name in ("jobs", "device_attitude", "minutes", "device", "half")

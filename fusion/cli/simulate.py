@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from fusion.io.files import Output
+from fusion.io.hdf5 import is_simulated
 from fusion.io.reading import read
 from fusion.recording import Recording
 
@@ -30,22 +32,34 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--fixes", type=float, metavar="SIGMA", help="add 1 Hz position fixes with this noise, in m"
     )
     parser.add_argument("--mag", action="store_true", help="add a magnetometer")
+    parser.add_argument("--overwrite", action="store_true", help="replace even a real recording")
 
 
 def main(args: argparse.Namespace) -> None:
     if args.count is None:
+        _require_free([args.output], args)
         recording = _simulated(args, args.seed)
-        recording.save(args.output)
+        recording.save(args.output, overwrite=args.overwrite)
         print(f"{args.output}: {recording!r}")
         return
     if args.count < 1:
         raise ValueError(f"--count is {args.count}; expected 1 or more.")
-    for seed in range(args.seed, args.seed + args.count):
+    paths = [args.output / f"{args.motion}-{args.seed + i:05}.h5" for i in range(args.count)]
+    _require_free(paths, args)
+    for seed, path in enumerate(paths, args.seed):
         recording = _simulated(args, seed)
         # Training balances its sources, and a folder of one motion is one source.
         labelled = replace(recording, info=recording.info | {"source": f"sim-{args.motion}"})
-        labelled.save(args.output / f"{args.motion}-{seed:05}.h5")
+        labelled.save(path, overwrite=args.overwrite)
     print(f"{args.output}: {args.count} recordings")
+
+
+def _require_free(paths: list[Path], args: argparse.Namespace) -> None:
+    fix = "Choose another name, or give --overwrite."
+    for path in [] if args.overwrite else paths:
+        Output("a simulated recording", is_simulated).require_free(path, fix)
+        if args.replay and path.resolve() == args.replay.resolve():
+            raise ValueError(f"{path} is the recording to replay, so it is left alone. {fix}")
 
 
 def _simulated(args: argparse.Namespace, seed: int) -> Recording:

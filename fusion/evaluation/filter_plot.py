@@ -10,7 +10,8 @@ import numpy as np
 from fusion.diagnostics import Diagnostics
 from fusion.evaluation.metrics import CHI2_95
 from fusion.evaluation.modes import FUSED
-from fusion.evaluation.plots import draw_tracks, save_figure, thinned
+from fusion.evaluation.plots import draw_tracks, thinned
+from fusion.io.figures import save_figure
 from fusion.trajectory import Trajectory
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def plot_diagnostics(trajectory: Trajectory, path: str | PathLike[str], title: s
     figure.subplots_adjust(0.06, 0.08, 0.98, 0.93, wspace=0.2, hspace=0.12)
     axes = figure.subplot_mosaic([["track", "gyro"], ["track", "accel"], ["track", "nis"]])
     draw_tracks(axes["track"], {FUSED: thinned(track)}, None)
-    _draw_doubts(axes["track"], track, diagnostics)
+    _draw_uncertainty(axes["track"], track, diagnostics)
     _draw_nis(axes["nis"], diagnostics)
     rows = slice(None, None, len(diagnostics.t) // _POINTS + 1)
     for name, bias, unit in (
@@ -49,7 +50,7 @@ def plot_diagnostics(trajectory: Trajectory, path: str | PathLike[str], title: s
     save_figure(figure, path, dpi=90)
 
 
-def _draw_doubts(axes: Axes, track: Trajectory, diagnostics: Diagnostics) -> None:
+def _draw_uncertainty(axes: Axes, track: Trajectory, diagnostics: Diagnostics) -> None:
     assert track.position_cov is not None
     rows = np.linspace(0, len(track) - 1, _ELLIPSES).astype(int)
     variances, directions = np.linalg.eigh(track.position_cov[rows, :2, :2])

@@ -12,12 +12,11 @@ import numpy as np
 from fusion._checks import Array
 from fusion.evaluation.alignment import overlapping_truth, start_transform
 from fusion.evaluation.modes import FUSED, NETWORK, STRAPDOWN
-from fusion.io.files import replacing
+from fusion.io.figures import save_figure
 from fusion.trajectory import Trajectory
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _POINTS = 5000  # a line needs no more
 _LEGEND_COLUMNS = 5
@@ -80,9 +79,3 @@ def draw_tracks(
     axes.set_aspect("equal")
     axes.locator_params(nbins=6)
     axes.grid(alpha=0.3)
-
-
-def save_figure(figure: Figure, path: str | PathLike[str], dpi: int = 110) -> None:
-    with replacing(path) as scratch:
-        quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 1}} if scratch.suffix == ".png" else {}
-        figure.savefig(scratch, dpi=dpi, **quick)

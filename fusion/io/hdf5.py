@@ -1,7 +1,9 @@
 """The package's own format for recordings and trajectories; docs/data.md gives the layout."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 
@@ -11,7 +13,7 @@ import numpy as np
 from fusion._checks import Array, checked, from_wxyz, to_wxyz
 from fusion.geodesy import checked_origin
 from fusion.io import limits
-from fusion.io.files import replacing
+from fusion.io.files import Output, replacing
 from fusion.measurements import stored
 from fusion.measurements.base import Measurement
 from fusion.mounting import Mounting
@@ -88,15 +90,27 @@ def read_trajectory(path: Path) -> Trajectory:
 
 
 def write_trajectory(trajectory: Trajectory, path: Path) -> None:
-    if path.exists():
-        with opened(path) as file:
-            if "trajectory" not in file:
-                raise ValueError(
-                    f"{path} holds other data, such as a recording, and is left alone. Choose another name."
-                )
-    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+    with h5py.File(path, "w") as file:
         file.attrs.update(format_version=FORMAT_VERSION, origin_ns=trajectory.origin_ns)
         _write_track(file.create_group("trajectory"), trajectory)
+
+
+def is_trajectory(path: Path) -> bool:
+    with opened(path) as file:
+        return list(file) == ["trajectory"] and "format_version" in file.attrs
+
+
+def _is_filter(path: Path) -> bool:
+    with opened(path) as file:
+        return "filter_format_version" in file.attrs
+
+
+def is_simulated(path: Path) -> bool:
+    with opened(path) as file:
+        return "format_version" in file.attrs and bool(re.match("sim(-|$)", str(file.attrs.get("source"))))
+
+
+FILTER = Output("a saved filter", _is_filter)
 
 
 def read_recording(path: Path) -> Recording:
@@ -128,24 +142,47 @@ def _read_measurement(group: h5py.Group) -> Measurement:
     return stored.put_together(group.attrs, {key: dataset(group, key) for key in keys})
 
 
-def write_recording(recording: Recording, path: str | PathLike[str]) -> None:
+def write_recording(recording: Recording, path: str | PathLike[str], overwrite: bool) -> None:
     if Path(path).suffix.lower() not in SUFFIXES:
         raise ValueError(f"cannot save a recording as {Path(path).name}: use the suffix .h5.")
-    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
-        file.attrs.update(recording.info, format_version=FORMAT_VERSION, origin_ns=recording.origin_ns)
-        attitude = recording.attitude
-        wxyz = None if attitude is None else to_wxyz("attitude", attitude, len(recording))
-        _write(file, t=recording.t, gyro=recording.gyro, accel=recording.accel)
-        _write(file, mag=recording.mag, attitude_wxyz=wxyz)
-        if (truth := recording.truth) is not None:
-            file.attrs["truth"] = "waypoints" if truth.waypoints else "dense"
-            _write_track(file.create_group("truth"), truth)
-        _write(file, mounting=recording.mounting.vector if recording.mounting else None)
-        for index, measurement in enumerate(recording.measurements):
-            labels, arrays = stored.taken_apart(measurement)
-            group = file.create_group(f"measurements/{index:04}")
-            group.attrs.update(labels)
-            _write(group, **arrays)
+    earlier = Output(
+        "this same recording or a simulated one", lambda old: is_simulated(old) or _is_copy(old, recording)
+    )
+    with replacing(path, earlier, overwrite) as scratch, h5py.File(scratch, "w") as file:
+        _write_recording(file, recording)
+
+
+def _is_copy(path: Path, recording: Recording) -> bool:
+    with h5py.File(BytesIO(), "w") as new:
+        _write_recording(new, recording)
+        with opened(path) as old:
+            return _is_within(old, new)
+
+
+def _is_within(old: h5py.HLObject, new: h5py.HLObject) -> bool:
+    """Whether nothing is lost if `new` replaces `old`, but for the rounding of quaternions."""
+    if any(str(new.attrs.get(key)) != str(old.attrs[key]) for key in old.attrs if key != "format_version"):
+        return False
+    if isinstance(old, h5py.Dataset):
+        return old.shape == new.shape and np.allclose(old, new, rtol=0, atol=1e-14)
+    return all(key in new and _is_within(old[key], new[key]) for key in old)
+
+
+def _write_recording(file: h5py.File, recording: Recording) -> None:
+    file.attrs.update(recording.info, format_version=FORMAT_VERSION, origin_ns=recording.origin_ns)
+    attitude = recording.attitude
+    wxyz = None if attitude is None else to_wxyz("attitude", attitude, len(recording))
+    _write(file, t=recording.t, gyro=recording.gyro, accel=recording.accel)
+    _write(file, mag=recording.mag, attitude_wxyz=wxyz)
+    if (truth := recording.truth) is not None:
+        file.attrs["truth"] = "waypoints" if truth.waypoints else "dense"
+        _write_track(file.create_group("truth"), truth)
+    _write(file, mounting=recording.mounting.vector if recording.mounting else None)
+    for index, measurement in enumerate(recording.measurements):
+        labels, arrays = stored.taken_apart(measurement)
+        group = file.create_group(f"measurements/{index:04}")
+        group.attrs.update(labels)
+        _write(group, **arrays)
 
 
 def _write(group: h5py.Group, **arrays: Array | None) -> None:

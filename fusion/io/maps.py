@@ -7,15 +7,21 @@ import numpy as np
 
 from fusion._checks import Array
 from fusion.io.conditioning import stamps
-from fusion.io.files import replacing
 from fusion.trajectory import Trajectory
 
 _STEP = 0.2  # s between points; map viewers stall on an IMU's rate
 
+GPX_MARK = rb'<\?xml .*\s+<gpx version="1.1" creator="fusion-nav"'
+# It names no maker, so it is known by the exact layout of its one feature.
+GEOJSON_MARK = (
+    rb'{"type": "FeatureCollection", "features": \[{"type": "Feature", "geometry": {"type": "LineString", '
+    rb'"coordinates": [^}]*}, "properties": {("coordTimes": [^]]*\])?}}\]}\Z'
+)
+
 
 def write_gpx(trajectory: Trajectory, path: Path) -> None:
     places, dates = _points(trajectory)
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+    with path.open("w", encoding="utf-8") as file:
         file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
         file.write('<gpx version="1.1" creator="fusion-nav" xmlns="http://www.topografix.com/GPX/1/1">\n')
         file.write("<trk><trkseg>\n")
@@ -31,8 +37,7 @@ def write_geojson(trajectory: Trajectory, path: Path) -> None:
     places, dates = _points(trajectory)
     line = {"type": "LineString", "coordinates": places[:, [1, 0, 2]].round(8).tolist()}
     feature = {"type": "Feature", "geometry": line, "properties": {"coordTimes": dates} if dates else {}}
-    with replacing(path) as scratch:
-        scratch.write_text(json.dumps({"type": "FeatureCollection", "features": [feature]}))
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": [feature]}))
 
 
 def _points(trajectory: Trajectory) -> tuple[Array, list[str]]:

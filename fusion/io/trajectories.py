@@ -1,35 +1,41 @@
 """Saving and loading a trajectory in whichever format its path shows."""
 
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
 from fusion.io import hdf5, maps
 from fusion.io.conditioning import stamps
 from fusion.io.conditioning.streams import as_trajectory, tracked
-from fusion.io.files import blaming, warn_of
+from fusion.io.files import Output, blaming, replacing, warn_of
 from fusion.io.ros import writing
 from fusion.io.text import poses
 from fusion.trajectory import Trajectory
 
-_WRITERS = {
-    ".tum": poses.write_table,
-    ".txt": poses.write_table,
-    ".csv": poses.write_table,
-    **dict.fromkeys(hdf5.SUFFIXES, hdf5.write_trajectory),
-    ".gpx": maps.write_gpx,
-    ".geojson": maps.write_geojson,
-    ".mcap": writing.write_bag,
-    "": writing.write_bag,
+_FORMATS: dict[str, tuple[Callable[[Trajectory, Path], None], bytes | Callable[[Path], bool]]] = {
+    **dict.fromkeys((".tum", ".txt", ".csv"), (poses.write_table, poses.TABLE_MARK)),
+    **dict.fromkeys(hdf5.SUFFIXES, (hdf5.write_trajectory, hdf5.is_trajectory)),
+    ".gpx": (maps.write_gpx, maps.GPX_MARK),
+    ".geojson": (maps.write_geojson, maps.GEOJSON_MARK),
 }
 
 
-def write_trajectory(trajectory: Trajectory, path: str | PathLike[str]) -> None:
-    if (suffix := Path(path).suffix.lower()) not in _WRITERS:
+def output_for(path: Path) -> Output:
+    if (suffix := path.suffix.lower()) in (".mcap", ""):
+        return writing.BAG
+    if suffix not in _FORMATS:
         raise ValueError(
-            f"cannot save a trajectory as {Path(path).name}: use the suffix {', '.join(_WRITERS)}"
+            f"cannot save a trajectory as {path.name}: use the suffix {', '.join(_FORMATS)}, .mcap, "
             "or none for a ROS 2 bag's folder."
         )
-    _WRITERS[suffix](trajectory, Path(path))
+    return Output("a trajectory that fusion-nav wrote", _FORMATS[suffix][1])
+
+
+def write_trajectory(trajectory: Trajectory, path: str | PathLike[str], overwrite: bool) -> None:
+    if (output := output_for(Path(path))) is writing.BAG:
+        return writing.write_bag(trajectory, Path(path), overwrite=overwrite)
+    with replacing(path, output, overwrite) as scratch:
+        _FORMATS[scratch.suffix.lower()][0](trajectory, scratch)
 
 
 def read_trajectory(path: str | PathLike[str]) -> Trajectory:

@@ -11,16 +11,22 @@ from pathlib import Path
 from fusion.evaluation.filter_plot import plot_diagnostics
 from fusion.evaluation.plots import plot
 from fusion.io.datasets import euroc, oxiod, ridi, ronin
-from fusion.io.files import read_small_text
+from fusion.io.figures import FIGURE
+from fusion.io.files import Output, read_small_text
 from fusion.io.ros import writing
+from fusion.io.trajectories import output_for
 from fusion.pipeline.fusing import Fused
 from fusion.pipeline.settings import FILES, Settings
 from fusion.recording import Recording
 
 _MAPS = ("trajectory.gpx", "trajectory.geojson")
 _REPORT = "run.json"
-_OTHERS = ("trajectory.png", "diagnostics.png", _REPORT)
-_ALL = (*FILES.values(), *_MAPS, *_OTHERS)
+_OTHERS = {
+    "trajectory.png": FIGURE,
+    "diagnostics.png": FIGURE,
+    _REPORT: Output("a run's report", rb'(?s){\s+"settings": {.*"scores": '),
+}
+_ALL = {name: output_for(Path(name)) for name in (*FILES.values(), *_MAPS)} | _OTHERS
 
 
 def name_of(path: Path) -> str:
@@ -46,6 +52,15 @@ def require_free(folders: Iterable[Path], inputs: Iterable[Path]) -> None:
                 raise ValueError(f"the results could replace the input {target}. Choose a folder with -o.")
 
 
+def require_replaceable(folder: Path, settings: Settings) -> None:
+    for name in (*_tracks(settings), *_MAPS, *_OTHERS):
+        _ALL[name].require_free(folder / name, "Choose another folder with -o.")
+
+
+def _tracks(settings: Settings) -> list[str]:
+    return [name for key, name in FILES.items() if key in ("tum", *settings.formats)]
+
+
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
@@ -54,8 +69,8 @@ def _identity(path: Path) -> tuple[int, int]:
 def write(folder: Path, path: Path, recording: Recording, fused: Fused, settings: Settings) -> list[str]:
     """Every file is made before any is put in place. Returns their names."""
     track = fused.trajectory.of_body() if settings.frame == "body" else fused.trajectory.in_one_frame()
-    tracks = [name for key, name in FILES.items() if key in ("tum", *settings.formats)]
-    tracks += _MAPS * (track.origin is not None)
+    require_replaceable(folder, settings)  # again, since fusing takes time
+    tracks = [*_tracks(settings), *_MAPS * (track.origin is not None)]
     names = [*tracks, *_OTHERS]
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch_name:
@@ -71,21 +86,23 @@ def write(folder: Path, path: Path, recording: Recording, fused: Fused, settings
         plot_diagnostics(fused.trajectory, scratch / "diagnostics.png", name_of(path))
         report = _report(path, recording, fused, settings) | {"files": names}
         (scratch / _REPORT).write_text(json.dumps(report, indent=2, default=str))
-        for name in _left_by_last_run(folder):
-            if name not in names or (folder / name).is_dir():
+        for name in _ALL:
+            in_the_way = (folder / name).is_dir() if name in names else _is_stale(folder, name)
+            if in_the_way:
                 shutil.move(folder / name, scratch / f"old {name}")
         for name in sorted(names, key=lambda name: (scratch / name).is_file()):  # a folder may be refused
             (scratch / name).replace(folder / name)
     return names
 
 
-def _left_by_last_run(folder: Path) -> list[str]:
-    """Its other formats would otherwise pass for this run's."""
+def _is_stale(folder: Path, name: str) -> bool:
+    """The last run's other formats would pass for this run's."""
     try:
-        listed = json.loads(read_small_text(folder / _REPORT))["files"]
-        return [name for name in _ALL if name in listed and (folder / name).exists()]
+        return name in json.loads(read_small_text(folder / _REPORT))["files"] and _ALL[name].is_at(
+            folder / name
+        )
     except (OSError, ValueError, LookupError, TypeError):
-        return []
+        return False
 
 
 def _report(path: Path, recording: Recording, fused: Fused, settings: Settings) -> dict[str, object]:

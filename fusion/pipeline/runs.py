@@ -40,6 +40,7 @@ def run_log(
     """Read a log, fuse what it has, and leave the results in `folder`."""
     path, folder, settings = Path(path), Path(folder), settings or Settings()
     results.require_free([folder], _inputs([path], settings))
+    results.require_replaceable(folder, settings)
     recording = read_quietly(path, settings.reading)
     fused = fuse(recording, settings, load_prior)
     files = results.write(folder, path, recording, fused, settings)

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fusion.evaluation.modes import NETWORK
-from fusion.evaluation.plots import draw_tracks, save_figure, thinned
+from fusion.evaluation.plots import draw_tracks, thinned
 from fusion.io.discovery import Entry
+from fusion.io.figures import save_figure
 from learned.comparison.costs import Cost
 from learned.comparison.report import Networks, over_sets
 from learned.comparison.scoring import Result
@@ -18,6 +19,7 @@ from learned.models.catalog import architectures
 _FEATURED = ("resnet", "lstm", "lightnit", "cnn-sequential", "equivariant")
 _ERRORS = {"ate": "ATE (m)", "rte": "RTE (m)"}
 _DPI = 80
+FILES = ("trajectories.png", "boxes.png", "cdfs.png", "cost.png")
 
 
 def draw_figures(folder: Path, tests: Sequence[Entry], networks: Networks, costs: Mapping[str, Cost]) -> None:
@@ -25,14 +27,9 @@ def draw_figures(folder: Path, tests: Sequence[Entry], networks: Networks, costs
     results = {name: modes[NETWORK] for name, modes in networks.items()}
     main = {name: result for name, result in results.items() if name in architectures()} or results
     featured = {name: main[name] for name in _FEATURED if name in main} or main
-    figures = {
-        "trajectories": _trajectories(featured, tests),
-        "boxes": _boxes(main),
-        "cdfs": _cdfs(featured),
-        "cost": _cost(main, costs),
-    }
-    for name, figure in figures.items():
-        save_figure(figure, folder / f"{name}.png", _DPI)
+    figures = _trajectories(featured, tests), _boxes(main), _cdfs(featured), _cost(main, costs)
+    for name, figure in zip(FILES, figures, strict=True):
+        save_figure(figure, folder / name, _DPI)
 
 
 def _panels(rows: int, results: Mapping[str, Result], height: float) -> tuple[Figure, np.ndarray, list[str]]:

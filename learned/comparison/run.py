@@ -8,16 +8,24 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from fusion.io.discovery import Entry
-from fusion.io.files import replacing
+from fusion.io.figures import FIGURE
+from fusion.io.files import Output, replacing
 from learned.comparison.costs import cost_of
 from learned.comparison.entrants import Entrant
-from learned.comparison.figures import draw_figures
+from learned.comparison.figures import FILES, draw_figures
 from learned.comparison.report import report
 from learned.comparison.scoring import Protocol, score_baselines, score_network
 from learned.models.catalog import build
 from learned.training.recipe import Recipe
 from learned.training.run import train
 from learned.training.table import open_table
+
+_REPORT = Output("a comparison's report", rb"Horizontal errors in metres .* A network's cell")
+
+
+def require_free(folder: Path) -> None:
+    for name, output in (dict.fromkeys(FILES, FIGURE) | {"report.md": _REPORT}).items():
+        output.require_free(folder / name, "Choose another folder.")
 
 
 def train_all(
@@ -80,7 +88,7 @@ def score_all(
         if not entrant.seed
     }
     text = report(baselines, networks, costs)
-    with replacing(folder / "report.md") as scratch:
+    with replacing(folder / "report.md", _REPORT) as scratch:
         scratch.write_text(text, encoding="utf-8")
     draw_figures(folder, protocol.tests, networks, costs)
     return text

@@ -11,7 +11,7 @@ from fusion.evaluation.metrics import Scores, evaluate, stands_still
 from fusion.evaluation.modes import FUSED, NETWORK, STANDS_STILL, STRAPDOWN, three_modes
 from fusion.evaluation.plots import thinned
 from fusion.io.discovery import Entry, fingerprint
-from fusion.io.files import replacing
+from fusion.io.files import Output, replacing
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 from learned.baselines import Ridi, pdr
@@ -20,6 +20,7 @@ from learned.runtime.files import load
 PDR, PDR_FITTED, RIDI = "PDR", "PDR, start fitted", "RIDI"
 # The papers fit the start of a method that cannot know which way it set off. Seconds of truth:
 _PDR_FIT, _IONET_FIT = 3.0, 5.0
+_SCORES = Output("a comparison's scores", rb'{"key": \["\w{64}"')
 
 Estimates = dict[str, tuple[Trajectory, float]]  # by mode, with the seconds of truth to fit the start to
 
@@ -89,7 +90,8 @@ def _scored(
         protocol.device_attitude,
         protocol.stride,
     ]
-    if path.exists() and (kept := json.loads(path.read_text()))["key"] == key:
+    _SCORES.require_free(path)
+    if _SCORES.is_at(path) and (kept := json.loads(path.read_text()))["key"] == key:
         return {
             mode: Result(
                 {s: [Scores(**row) for row in rows] for s, rows in one["scores"].items()}, one["tracks"]
@@ -106,7 +108,7 @@ def _scored(
                 scores = evaluate(aligned, recording.truth, convention=protocol.convention)
                 result.scores.setdefault(entry.group, []).append(scores)
                 result.tracks.setdefault(entry.group, thinned(aligned, 600).round(3).tolist())
-    with replacing(path) as scratch:
+    with replacing(path, _SCORES) as scratch:
         scratch.write_text(
             json.dumps({"key": key, "results": {mode: asdict(one) for mode, one in results.items()}})
         )

@@ -16,7 +16,7 @@ def write(path: Path, modules: nn.Module, optimizer: torch.optim.Optimizer, reco
     tensors = {f"modules/{key}": value for key, value in modules.state_dict().items()}
     for index, moments in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{index}/{key}": value for key, value in moments.items()}
-    with replacing(path) as scratch:
+    with replacing(path, overwrite=True) as scratch:  # a run has resumed from whatever was there
         copies = {key: value.detach().cpu().clone().contiguous() for key, value in tensors.items()}
         safetensors.torch.save_file(copies, scratch, {"record": json.dumps(record)})
 

@@ -9,7 +9,7 @@ import torch
 
 from learned.export.checkpoint import read_record
 from learned.export.restore import restored
-from learned.export.writing import save
+from learned.export.writing import PRIOR, save
 from learned.models.base import Runner
 from learned.models.catalog import architectures, build
 from learned.runtime.files import shipped
@@ -29,6 +29,7 @@ def convert(
 
     An architecture gets `options` and random weights. A shipped prior of its name wins, unless `untrained`.
     """
+    PRIOR.require_free(Path(path))
     given = Path(source)
     if given.is_dir() and not (given / "prior.onnx").exists() and (given / _CHECKPOINT).exists():
         given = given / _CHECKPOINT

@@ -13,9 +13,12 @@ import onnx
 import torch
 from onnx import numpy_helper
 
-from fusion.io.files import replacing
+from fusion.io.files import Output, replacing
 from learned.models.base import Network, Runner
 from learned.runtime.files import FORMAT_VERSION, METADATA_KEY
+
+# An ONNX model, and in its metadata our key and then the start of its value.
+PRIOR = Output("a prior's file", rb'(?s)\x08.*%s\x12.{1,4}{"format_version"' % METADATA_KEY.encode())
 
 
 def save(
@@ -67,7 +70,7 @@ def save(
         "provenance": provenance or {},
     }
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(description)})
-    with replacing(path) as scratch:
+    with replacing(path, PRIOR) as scratch:
         scratch.write_bytes(model.SerializeToString())
 
 

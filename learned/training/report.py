@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fusion.evaluation.tables import figure, markdown
+from fusion.io.files import Output
 from learned.training.truth.labelling import Labelled
+
+REPORT = Output("a training run's report", rb"\| log +\| truth +\|")
 
 
 def report(

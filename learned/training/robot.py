@@ -7,7 +7,7 @@ from typing import Any
 
 from fusion.io.files import replacing
 from learned.runtime.prior import LearnedPrior
-from learned.training.report import report
+from learned.training.report import REPORT, report
 from learned.training.scoring import mode_scores
 from learned.training.splitting import split
 from learned.training.table import Source
@@ -32,6 +32,6 @@ class Robot:
         prior.noise, prior.errors = tune(prior, self._stretches)
         scores = mode_scores(prior, self.held_back)
         names = [log.name for log in self._logs if log.recording in self.held_back]
-        with replacing(report_path) as scratch:
+        with replacing(report_path, REPORT) as scratch:
             scratch.write_text(report(self._logs, names or ["the end of the log"], scores), "utf-8")
         return {"filter": {"noise": asdict(prior.noise), "errors": asdict(prior.errors)}, "held_back": scores}

@@ -14,14 +14,15 @@ from tqdm import tqdm
 
 from learned.export import checkpoint
 from learned.export.restore import network_of
-from learned.export.writing import save
+from learned.export.writing import PRIOR, save
 from learned.models.base import wrap
 from learned.models.catalog import build
 from learned.models.rigid import RigidNet
-from learned.training.curves import write_curves
+from learned.training.curves import CURVES, write_curves
 from learned.training.hardware import Hardware, claim
 from learned.training.platforms import platform_and_architecture
 from learned.training.recipe import Recipe
+from learned.training.report import REPORT
 from learned.training.robot import Robot
 from learned.training.splitting import split
 from learned.training.table import Source, open_table
@@ -76,6 +77,9 @@ def train(
     if minutes is not None and not 0 < minutes < math.inf:
         raise ValueError(f"minutes is {minutes}; expected a number above zero.")
     folder = Path(out)
+    outputs = CURVES | {"prior.onnx": PRIOR} | ({"report.md": REPORT} if platform == "rigid" else {})
+    for name, output in outputs.items():
+        output.require_free(folder / name, "Choose another folder.")
     options = {"head": recipe.head, "standardize": recipe.standardize} | (options or {})
     with claim(device) as hardware:
         progress = progress and hardware.rank == 0

@@ -70,10 +70,10 @@ def open_table(
 ) -> Table:
     """The table of these recordings, built one recording at a time unless `cache` has it."""
     key = _key(sources, rate, device_attitude) + "-exact" * exact_axes
-    data, index = cache / f"{key}.f32", cache / f"{key}.json"
+    data, index = cache / f"{key}.f32", cache / f"{key}.json"  # no other file has such a name
     if not (data.exists() and index.exists()):
         pieces = []
-        with replacing(data) as scratch, scratch.open("wb") as file:
+        with replacing(data, overwrite=True) as scratch, scratch.open("wb") as file:
             for source in tqdm(sources, "preparing", unit="recording", leave=False, disable=not progress):
                 with opened(source) as recording:
                     for rows in labelled_pieces(recording, rate, device_attitude, exact_axes):
@@ -81,7 +81,7 @@ def open_table(
                         pieces.append((len(rows), recording.info.get("source", "recordings")))
             if not pieces:
                 raise ValueError(f"no recording has {_SHORTEST_PIECE:g} s of samples with truth.")
-        with replacing(index) as scratch:
+        with replacing(index, overwrite=True) as scratch:
             scratch.write_text(json.dumps(pieces))
     lengths, names = zip(*json.loads(index.read_text()), strict=True)
     # Copy-on-write, because torch wants an array that it could write to.

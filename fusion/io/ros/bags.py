@@ -17,7 +17,7 @@ from fusion.io.ros.messages import Bag, Topic
 from fusion.mounting import Mounting
 
 SUFFIXES = (".bag", ".db3", ".mcap", ".zstd")
-_METADATA = "metadata.yaml"
+METADATA = "metadata.yaml"
 _TWISTS = ("TwistStamped", "TwistWithCovarianceStamped")
 _POSES = ("Odometry", "PoseStamped", "PoseWithCovarianceStamped", "TransformStamped")
 _ROLES = {
@@ -35,14 +35,14 @@ _OTHER_CLOCK = 10**9  # ns by which two topics' delays must differ; no driver is
 
 def is_bag(path: Path) -> bool:
     if path.is_file():
-        return path.name == _METADATA or path.suffix.lower() in SUFFIXES
-    return (path / _METADATA).is_file() or bool(_unlisted_parts(path))
+        return path.name == METADATA or path.suffix.lower() in SUFFIXES
+    return (path / METADATA).is_file() or bool(_unlisted_parts(path))
 
 
 def storage_files(path: Path) -> list[Path]:
     """In the order of recording."""
-    listing = path / _METADATA if path.is_dir() else path
-    if listing.name != _METADATA:
+    listing = path / METADATA if path.is_dir() else path
+    if listing.name != METADATA:
         return [path]
     if not listing.is_file():
         return _unlisted_parts(path)
@@ -52,9 +52,9 @@ def storage_files(path: Path) -> list[Path]:
     except (LookupError, TypeError):
         files = []
     if not files:
-        raise ValueError(f"{_METADATA} is damaged: it lists no files. Delete it, or try ros2 bag reindex.")
+        raise ValueError(f"{METADATA} is damaged: it lists no files. Delete it, or try ros2 bag reindex.")
     if missing := [one.name for one in files if not one.is_file()]:
-        raise ValueError(f"{_METADATA} lists {', '.join(missing)}, which the folder lacks.")
+        raise ValueError(f"{METADATA} lists {', '.join(missing)}, which the folder lacks.")
     return files
 
 

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array
 from fusion.io.conditioning import stamps
+from fusion.io.files import ASK_TO_OVERWRITE, Output
 from fusion.io.ros import bags, messages
 from fusion.trajectory import Trajectory
 
@@ -18,7 +19,9 @@ _TYPE = "nav_msgs/msg/Odometry"
 _UNKNOWN = 1e6  # the variance by which ROS nodes say that a value is not to be fused
 
 
-def write_bag(trajectory: Trajectory, path: Path, child_frame: str = "imu_link") -> None:
+def write_bag(
+    trajectory: Trajectory, path: Path, child_frame: str = "imu_link", overwrite: bool = False
+) -> None:
     """One `.mcap` file, or else a folder with sqlite3 storage, which every ROS 2 release can play."""
     from rosbags.rosbag2 import StoragePlugin, Writer
     from rosbags.typesys import Stores, get_typestore
@@ -26,10 +29,10 @@ def write_bag(trajectory: Trajectory, path: Path, child_frame: str = "imu_link")
     ns = stamps.of(trajectory)
     if not 0 <= ns[0] <= ns[-1] < 2**31 * 10**9:
         raise ValueError(f"t runs from {ns[0] / 1e9} to {ns[-1] / 1e9} s; a bag's stamps run from 0 to 2³¹.")
-    if path.exists() and not _is_ours(path):
-        raise ValueError(
-            f"{path} exists and is not a trajectory's bag, so it is left alone. Choose another name."
-        )
+    if path.is_dir() and not _holds_only_a_bag(path):  # even on request, since it may hold anything
+        raise ValueError(f"{path} is a folder of other files, so it is left alone. Choose another name.")
+    if not overwrite:
+        BAG.require_free(path, ASK_TO_OVERWRITE)
     store, single = get_typestore(Stores.ROS2_HUMBLE), path.suffix.lower() == ".mcap"
     message = blank(store, _TYPE)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +44,7 @@ def write_bag(trajectory: Trajectory, path: Path, child_frame: str = "imu_link")
             connection = writer.add_connection(TOPIC, _TYPE, typestore=store)
             for stamp in _filled(message, trajectory, ns, child_frame):
                 writer.write(connection, stamp, store.serialize_cdr(message, _TYPE))
-        if path.is_dir():
+        if path.exists() and not single:
             path.rename(Path(scratch, f"{path.stem}.old"))
         (next(folder.glob("*.mcap")) if single else folder).replace(path)
 
@@ -60,14 +63,19 @@ def blank(store: Any, kind: str) -> Any:
     return store.types[kind](*(empty(*description) for _, description in store.fielddefs[kind][1]))
 
 
+def _holds_only_a_bag(folder: Path) -> bool:
+    others = {one for one in folder.iterdir() if one.name not in (bags.METADATA, ".DS_Store")}
+    return bags.is_bag(folder) and others <= set(bags.storage_files(folder))
+
+
 def _is_ours(path: Path) -> bool:
-    if path.is_dir() and not (path / "metadata.yaml").is_file():
+    if path.is_dir() and not _holds_only_a_bag(path):
         return False
-    try:
-        with messages.opened(bags.storage_files(path)) as bag:
-            return set(bag.types) == {TOPIC}
-    except ValueError:
-        return False
+    with messages.opened(bags.storage_files(path)) as bag:
+        return set(bag.types) == {TOPIC}
+
+
+BAG = Output("a trajectory's bag", _is_ours)
 
 
 def _filled(message: Any, trajectory: Trajectory, ns: stamps.Stamps, child_frame: str) -> Iterator[int]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from fusion.io.conditioning import stamps, units
 from fusion.io.conditioning.streams import Stream
-from fusion.io.files import replacing
 from fusion.io.text import columns
 from fusion.io.text.tables import Table
 from fusion.trajectory import Trajectory
@@ -14,6 +13,12 @@ from fusion.trajectory import Trajectory
 _ROWS_AT_ONCE = 20_000
 _WITHOUT_HEADER = {8: "t x y z qx qy qz qw", 4: "t x y z", 3: "t x y"}
 _COVARIANCE = "cov_xx cov_xy cov_xz cov_yy cov_yz cov_zz"
+
+# Anyone's truth may have these names, so the first row must also have the digits that `write_table` gives.
+TABLE_MARK = (
+    rb"(# t x y z qx qy qz qw|t,x,y,z(,qw,qx,qy,qz)?(,vx,vy,vz)?(,cov_..)*)\r?\n"
+    rb"-?\d+\.\d{9}([ ,]-?\d+\.\d{6}){3}\b"
+)
 
 
 def read_poses(path: Path, notes: list[str], duration: float = 0.0, usual: str = "s") -> Stream:
@@ -82,7 +87,7 @@ def write_table(trajectory: Trajectory, path: Path) -> None:
     whole = np.copysign(seconds, ns)
     formats = [layout for layout, values in fields.values() for _ in range(values.shape[1])]
     line = separator.join(["%.0f.%09d", *formats]) + "\n"
-    with replacing(path) as scratch, scratch.open("w") as file:
+    with path.open("w") as file:
         file.write(comment + separator.join(["t", *" ".join(fields).split()]) + "\n")
         for first in range(0, len(trajectory), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
