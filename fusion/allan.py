@@ -1,7 +1,5 @@
 """Allan deviation of a log at rest, and the noise settings that it implies."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from os import PathLike

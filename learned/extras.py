@@ -11,7 +11,3 @@ def require(extra: str, *modules: str) -> None:
                 f'or in a clone, pip install ".[{extra}]"',
                 name=module,
             )
-
-
-def require_torch() -> None:
-    require("train", "torch")

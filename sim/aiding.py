@@ -1,7 +1,5 @@
 """The other sensors, simulated from a recording's truth."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple

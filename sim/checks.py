@@ -1,7 +1,5 @@
 """Ready checks for an integrator or a measurement model of your own. Each raises AssertionError."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 

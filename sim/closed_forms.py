@@ -1,7 +1,5 @@
 """Motions with a formula: the known answers that an integrator must reproduce."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What every motion offers: its exact pose and derivatives at any time."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """A multirotor, whose attitude follows from its path."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation

@@ -1,7 +1,5 @@
 """From a motion and an IMU to a recording."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

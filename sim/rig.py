@@ -1,7 +1,5 @@
 """A sensor rig that is waved and carried about a room, with no gait."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 

@@ -1,7 +1,5 @@
 """Routes over the ground, as legs of steady motion that fade into one another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise

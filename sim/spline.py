@@ -1,7 +1,5 @@
 """A smooth motion through any poses."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import make_interp_spline

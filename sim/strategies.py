@@ -3,8 +3,6 @@
 They shrink towards no rotation, rest, even steps and a perfect sensor.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

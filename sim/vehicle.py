@@ -1,7 +1,5 @@
 """A vehicle on wheels that do not slip."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

@@ -25,5 +25,4 @@ def position_errors(
     if rigid_fit:
         ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
         ours = Rotation.align_vectors(theirs, ours)[0].apply(ours)
-    distances: Array = np.linalg.norm(ours - theirs, axis=1)
-    return distances
+    return np.linalg.norm(ours - theirs, axis=1)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 # A PNG, SVG or EPS names its maker, and Matplotlib's PDF opens with bytes of its own. A JPEG gives only its
 # resolution, which no camera sets to our 90 or 110 dpi.
 _START = rb"(?s)(\x89PNG|<\?xml|%!PS).{0,999}Matplotlib v|%PDF-1.4\n%\xac\xdc|.{6}JFIF\0..\x01\0[\x5a\x6e]"
-FIGURE = Output("a figure that fusion-nav drew", _START)
+FIGURE = Output("an earlier figure", _START)
 
 
 def save_figure(figure: Figure, path: str | PathLike[str], dpi: int = 110) -> None:

@@ -81,8 +81,7 @@ class Ridi:
     def _regress(self, windows: np.ndarray) -> Array:
         gram = self._gram(windows)
         kind = np.zeros(len(gram), int) if self._classifier is None else self._classifier.predict(gram)
-        velocity: Array = (gram @ self._weights)[kind, np.arange(len(gram))] + self._offsets[kind]
-        return velocity
+        return (gram @ self._weights)[kind, np.arange(len(gram))] + self._offsets[kind]
 
     def _flat(self, windows: np.ndarray) -> Any:
         return (windows / self._scale).reshape(len(windows), -1).astype(np.float32)

@@ -95,5 +95,4 @@ class EncoderBlock(nn.Module):
         # With a dozen tokens at most, plain products beat the fused attention kernels.
         attended = (query @ key.transpose(2, 3) * self.head_width**-0.5).softmax(dim=3) @ value
         tokens = self.attention_skip(tokens, self.merge(attended.transpose(1, 2).flatten(2)))
-        output: Tensor = self.mlp_skip(tokens, self.mlp(self.mlp_norm(tokens)))
-        return output
+        return self.mlp_skip(tokens, self.mlp(self.mlp_norm(tokens)))

@@ -8,7 +8,7 @@ from importlib import import_module
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from learned.extras import require_torch
+from learned.extras import require
 
 if TYPE_CHECKING:
     from learned.models.base import Network
@@ -40,7 +40,7 @@ def build(name: str, **options: Any) -> Network:
     """An untrained torch module. A paper's network has the paper's head unless `head="3d"`."""
     if name not in _ARCHITECTURES:
         raise ValueError(f"there is no architecture {name!r}; choose from {', '.join(_ARCHITECTURES)}.")
-    require_torch()
+    require("train", "torch")
     module, class_name, preset = _ARCHITECTURES[name]
     family = getattr(import_module(f"learned.models.{module}"), class_name)
     known = inspect.signature(family).parameters

@@ -47,5 +47,4 @@ class LightNiT(Network):
         self.readout = nn.Linear(_WIDTH, self.outputs)
 
     def forward(self, imu: Tensor) -> Tensor:
-        output: Tensor = self.readout(self.encoder(self.stem(self.prepared(imu)).transpose(1, 2)).mean(dim=1))
-        return output
+        return self.readout(self.encoder(self.stem(self.prepared(imu)).transpose(1, 2)).mean(dim=1))

@@ -49,5 +49,4 @@ class IONet(Network):
     def forward(self, imu: Tensor) -> Tensor:
         accel_first = self.prepared(imu).roll(3, dims=1)
         _, (last, _) = self.lstm(accel_first.transpose(1, 2))
-        output: Tensor = self.readout(torch.cat([last[-2], last[-1]], dim=1))
-        return output
+        return self.readout(torch.cat([last[-2], last[-1]], dim=1))

@@ -39,7 +39,4 @@ class ResNet(Network):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, imu: Tensor) -> Tensor:
-        output: Tensor = self.output_block(
-            self.residual_groups(self.input_block(self.smoothing(self.prepared(imu))))
-        )
-        return output
+        return self.output_block(self.residual_groups(self.input_block(self.smoothing(self.prepared(imu)))))

@@ -115,8 +115,7 @@ class Transformer(Network):
         summary = self.norm(self.encoder(tokens + self.positions)[:, 0])
         if self.beside is not None:
             summary = torch.cat([summary, self.beside(x).flatten(1)], dim=1)
-        output: Tensor = self.readout(summary)
-        return output
+        return self.readout(summary)
 
 
 def _block(width: int, dropout: float, skip: str) -> EncoderBlock:

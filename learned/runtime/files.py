@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from learned.extras import require_torch
+from learned.extras import require
 from learned.runtime.file_prior import FilePrior, OnnxEngine
 from learned.runtime.prior import LearnedPrior
 from learned.runtime.spec import Spec
@@ -31,7 +31,7 @@ def load(name: str | PathLike[str], *, stride: int | None = None, threads: int =
     """
     path = locate(name)
     if path.suffix.lower() in RONIN_SUFFIXES:
-        require_torch()
+        require("train", "torch")
         from learned.models.base import wrap
         from learned.models.ronin_checkpoint import import_network
 

@@ -129,5 +129,4 @@ def pointing(attitude_wxyz: Array) -> Array:
     """The heading of a phone's top edge (+y), or of its back (−z) as it is raised upright."""
     R = from_wxyz(attitude_wxyz).as_matrix()
     ahead = R[:, :, 1] - np.maximum(R[:, 2:, 1], 0.0) ** 4 * R[:, :, 2]
-    heading: Array = np.arctan2(ahead[:, 1], ahead[:, 0])
-    return heading
+    return np.arctan2(ahead[:, 1], ahead[:, 0])

@@ -133,8 +133,7 @@ def _resonance(velocity: Tensor, rate: float) -> Tensor:
     noise = torch.fft.irfft(band * torch.fft.rfft(torch.randn_like(velocity)), velocity.shape[2])
     speed = velocity.square().sum(dim=1, keepdim=True).sqrt().clamp(max=2.0)
     size = 0.15 * _spread(velocity, 1.2) * _spread(velocity, 0.5, 3) * speed ** _chance(velocity, 0.7)
-    shaped: Tensor = size * noise / (noise.std(dim=2, keepdim=True) + 1e-9)
-    return shaped
+    return size * noise / (noise.std(dim=2, keepdim=True) + 1e-9)
 
 
 def cross(a: Tensor, b: Tensor) -> Tensor:

@@ -143,8 +143,7 @@ def _heading_offset(cells: Cells, truth: Trajectory) -> np.ndarray:
     turn = (R[:, 0, 0] + R[:, 1, 1]) + 1j * (R[:, 1, 0] - R[:, 0, 1])
     knots = np.arange(end[0], end[-1] + 0.1, 0.1)
     smooth = gaussian_filter1d(np.interp(knots, truth.t, turn), _HEADING_SMOOTHING / 0.1, mode="reflect")
-    offset: np.ndarray = np.exp(1j * np.angle(np.interp(end, knots, smooth)))
-    return offset
+    return np.exp(1j * np.angle(np.interp(end, knots, smooth)))
 
 
 def _labels(truth: Trajectory, t: Array) -> np.ndarray:

@@ -56,8 +56,7 @@ def _squared_errors(network: Network, error: Tensor, cov: Tensor | None, batch: 
         across, up = error.square().sum(dim=2), batch.target[..., 2].square()
     elif isinstance(network, RigidNet):
         to_axes = network.velocity_axes.inverse()
-        squares: Tensor = (error @ to_axes).square() / (to_axes.T @ cov @ to_axes).diagonal(0, 2, 3)
-        return squares
+        return (error @ to_axes).square() / (to_axes.T @ cov @ to_axes).diagonal(0, 2, 3)
     else:
         across, up, _ = normalised_errors(error, cov)
     return torch.stack([across / 2, across / 2, up], dim=2)

@@ -1,7 +1,5 @@
 """How a measured pattern changes with the person, the pace and the kind of step."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

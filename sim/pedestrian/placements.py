@@ -1,7 +1,5 @@
 """The ways to carry a device."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

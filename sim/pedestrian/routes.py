@@ -1,7 +1,5 @@
 """Endless random routes for a pedestrian."""
 
-from __future__ import annotations
-
 import cmath
 import math
 from collections.abc import Iterator

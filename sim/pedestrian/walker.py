@@ -1,7 +1,5 @@
 """The motion of a device that a person carries along a route."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -146,11 +146,7 @@ class Bag:
             if connections := [one for one in reader.connections if one.topic in names]:
                 for connection, received, raw in reader.messages(connections):
                     packed = not self.ros1 and any(raw[:1])  # CDR starts with a zero
-                    yield (
-                        connection,
-                        received,
-                        unpacked(raw, limits.MESSAGE_BYTES) if packed else raw,
-                    )
+                    yield connection, received, unpacked(raw, limits.MESSAGE_BYTES) if packed else raw
 
 
 @contextmanager

@@ -202,30 +202,22 @@ def _choose(sheets: list[Sheet], failures: Sequence[str], notes: list[str]) -> d
         )
 
     for kind in _KINDS:
-        candidates = sorted((one for one in offers if one.group.kind == kind and suits(one)), key=preference)
-        candidates = [one for one in candidates if preference(one) == preference(candidates[0])]
-        if kind in ("gyro", "accel") and len(candidates) != 1:
-            raise ValueError(_no_single(kind, candidates, sheets, failures))
-        if candidates:
-            chosen[kind] = candidates[0]
-            if len(candidates) > 1 and kind in (
-                "magnetometer",
-                "barometer",
-                "wheels",
-                "latitude",
-                "position",
-            ):
-                notes.append(
-                    f"of {', '.join(map(str, candidates))}, the first is used; --columns picks another."
-                )
+        best = sorted((one for one in offers if one.group.kind == kind and suits(one)), key=preference)
+        best = [one for one in best if preference(one) == preference(best[0])]
+        if kind in ("gyro", "accel") and len(best) != 1:
+            raise ValueError(_no_single(kind, best, sheets, failures))
+        if best:
+            chosen[kind] = best[0]
+            if len(best) > 1 and kind in ("magnetometer", "barometer", "wheels", "latitude", "position"):
+                notes.append(f"of {', '.join(map(str, best))}, the first is used; --columns picks another.")
     return chosen
 
 
-def _no_single(kind: str, candidates: list[Choice], sheets: list[Sheet], failures: Sequence[str]) -> str:
-    if candidates:
-        apart = len({one.sheet for one in candidates}) > 1
+def _no_single(kind: str, best: list[Choice], sheets: list[Sheet], failures: Sequence[str]) -> str:
+    if best:
+        apart = len({one.sheet for one in best}) > 1
         fix = "Name the files one by one, or give each log a folder." if apart else f"Choose, {_COLUMNS_HINT}"
-        return f"there are {len(candidates)} {kind} sensors: {', '.join(map(str, candidates[:8]))}. {fix}"
+        return f"there are {len(best)} {kind} sensors: {', '.join(map(str, best[:8]))}. {fix}"
     fix = f"If the columns have other names, give them, {_COLUMNS_HINT}"
     if len(sheets) == 1 and {one.kind for one in sheets[0].groups} == {"position", "attitude"}:
         fix = "It is a trajectory: give it to --truth."

@@ -88,5 +88,4 @@ def _check(rate: Array, gyro: Array, up: Array) -> None:
 
 
 def _smoothed(values: Array) -> Array:
-    smooth: Array = gaussian_filter1d(values, _SMOOTHING / _STEP, axis=0)
-    return smooth
+    return gaussian_filter1d(values, _SMOOTHING / _STEP, axis=0)
