@@ -26,6 +26,7 @@ from learned.training.scoring import mode_scores, velocity_rmse
 from learned.training.splitting import split
 from learned.training.truth.labelling import labelled
 from tests import logs
+from tests.helpers import ROOT
 
 TURN = Rotation.from_rotvec([1.0, 2.0, 0.5])
 
@@ -237,7 +238,7 @@ def test_one_command_learns_a_drone_and_another_fine_tunes_it(tmp_path, monkeypa
 def test_the_example_trains_on_late_fixes_and_flies(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["example", "--flights", "2", "--steps", "3"])
-    runpy.run_path(str(Path(__file__).parents[1] / "examples/train_your_robot.py"), run_name="__main__")
+    runpy.run_path(str(ROOT / "examples/train_your_robot.py"), run_name="__main__")
     printed = capsys.readouterr().out
     assert [int(one) for one in re.findall(r"(-\d+) ±", printed)] == pytest.approx([-120] * 2, abs=30)
     assert "fused: ATE" in printed

@@ -1,7 +1,6 @@
 """Live steps, which run compiled instead of through onnxruntime."""
 
 import copy
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,8 +12,9 @@ from fusion.priors.frontend import FrontEnd
 from learned.export.restore import network_of
 from learned.runtime.stepping import operators
 from learned.runtime.stepping.graph import read_graph
+from tests.helpers import ROOT
 
-FORMAT_1 = Path(__file__).parent / "data" / "0.1.0" / "prior.onnx"
+FORMAT_1 = ROOT / "tests" / "data" / "0.1.0" / "prior.onnx"
 
 
 def in_blocks(prior, walk, strides):

@@ -1,6 +1,5 @@
 import runpy
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from scipy.spatial.transform import Rotation
 import fusion
 import sim
 from sim import strategies
+from tests.helpers import ROOT
 
 
 def euler(recording, initial, bug=None):
@@ -98,7 +98,5 @@ def test_jacobian_check_names_the_wrong_or_missing_block():
 
 
 def test_the_example_catches_its_bug(capsys):
-    runpy.run_path(
-        str(Path(__file__).parents[1] / "examples/property_test_integrator.py"), run_name="__main__"
-    )
+    runpy.run_path(str(ROOT / "examples/property_test_integrator.py"), run_name="__main__")
     assert "does not converge" in capsys.readouterr().out

@@ -16,9 +16,8 @@ import learned
 import sim
 from fusion.cli import main
 from tests.datasets import write_ronin
+from tests.helpers import ROOT
 from tests.logs import HEADER, ns, write_table
-
-ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import sim
+from tests.io.test_formats import FORMATS
 from tests.logs import read
-from tests.test_io_formats import FORMATS
 
 NAMES = ["csv", "xsens mt", "ios", "phyphox zip", "euroc", "ridi", "oxiod", "ronin", "hdf5", "ulog"]
 NAMES += ["ros 1", "ros 2 sqlite3", "ros 2 mcap"]
