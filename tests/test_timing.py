@@ -184,7 +184,7 @@ def test_what_cannot_be_saved_or_loaded_says_why(tmp_path, walk, pedestrian):
         file["headers"][...] = headers
     with pytest.raises(ValueError, match="out of range"):
         fusion.EKF.load(path, pedestrian)
-    walk.save(path)
+    walk.save(path, overwrite=True)
     with pytest.raises(ValueError, match=r"EKF\.save"):
         fusion.EKF.load(path)
 

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from learned.export import checkpoint
 from learned.export.restore import network_of
-from learned.export.writing import PRIOR, save
+from learned.export.writing import save
 from learned.models.base import wrap
 from learned.models.catalog import build
 from learned.models.rigid import RigidNet
@@ -77,8 +77,7 @@ def train(
     if minutes is not None and not 0 < minutes < math.inf:
         raise ValueError(f"minutes is {minutes}; expected a number above zero.")
     folder = Path(out)
-    outputs = CURVES | {"prior.onnx": PRIOR} | ({"report.md": REPORT} if platform == "rigid" else {})
-    for name, output in outputs.items():
+    for name, output in (CURVES | ({"report.md": REPORT} if platform == "rigid" else {})).items():
         output.require_free(folder / name, "Choose another folder.")
     options = {"head": recipe.head, "standardize": recipe.standardize} | (options or {})
     with claim(device) as hardware:
