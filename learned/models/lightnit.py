@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from learned.models.base import Network
 from learned.models.blocks import EncoderBlock, conv_norm
-from learned.spec import Spec
+from learned.runtime.spec import Spec
 
 _WIDTH, _STEM_WIDTH, _DROPOUT = 128, 256, 0.1
 
@@ -47,5 +47,4 @@ class LightNiT(Network):
         self.readout = nn.Linear(_WIDTH, self.outputs)
 
     def forward(self, imu: Tensor) -> Tensor:
-        output: Tensor = self.readout(self.encoder(self.stem(self.prepared(imu)).transpose(1, 2)).mean(dim=1))
-        return output
+        return self.readout(self.encoder(self.stem(self.prepared(imu)).transpose(1, 2)).mean(dim=1))

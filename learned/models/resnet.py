@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from learned.models.base import Network
 from learned.models.blocks import ResidualBlock, Smoothing, conv_norm, resnet_stem
-from learned.spec import Spec
+from learned.runtime.spec import Spec
 
 
 class ResNet(Network):
@@ -39,7 +39,4 @@ class ResNet(Network):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, imu: Tensor) -> Tensor:
-        output: Tensor = self.output_block(
-            self.residual_groups(self.input_block(self.smoothing(self.prepared(imu))))
-        )
-        return output
+        return self.output_block(self.residual_groups(self.input_block(self.smoothing(self.prepared(imu)))))

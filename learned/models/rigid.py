@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from learned.models.base import SequenceNetwork
-from learned.spec import OUTPUT_PERIOD, Spec
+from learned.runtime.spec import OUTPUT_PERIOD, Spec
 
 _SAMPLES = 10  # in a token
 _SPECTRUM_SAMPLES, _BANDS = 64, 12
@@ -151,7 +151,9 @@ class RigidNet(SequenceNetwork):
         batch = recent.shape[0]
         # Before its first sample the sensor is taken to have held still, or gravity would be a step.
         joined = torch.cat([recent + (1 - started) * imu[:, :, :1], imu], dim=2)
-        with torch.autocast(imu.device.type, enabled=False):  # 16 bits cannot hold a tremor on top of gravity
+        with torch.autocast(
+            imu.device.type, enabled=False
+        ):  # 16 bits cannot hold vibration on top of gravity
             waves = functional.conv1d(
                 joined.reshape(batch * 6, 1, -1), self.get_buffer("_waves"), stride=_SAMPLES
             )

@@ -1,5 +1,6 @@
 """A trained network as a `fusion.VelocityPrior`, whichever engine runs it."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,8 +12,8 @@ from fusion.noise import ImuNoise, PriorErrors
 from fusion.priors.frontend import Features
 from fusion.priors.memories import Memory
 from fusion.priors.network import NetworkPrior, NetworkStream, Regressor, Sliding
+from learned.runtime.spec import Spec
 from learned.runtime.stepping.step import Step, Stepper
-from learned.spec import Spec
 
 # (imu, *state) → (velocity, [covariance, [log odds of unfamiliar motion]], *state)
 Engine = Callable[[Sequence[Features]], Sequence[Features]]
@@ -38,6 +39,12 @@ class LearnedPrior(NetworkPrior):
         suited = info.get("provenance", {}).get("filter")
         self.noise = ImuNoise(**suited["noise"]) if suited else None
         self.errors = PriorErrors(**suited["errors"]) if suited else None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "LearnedPrior":
+        """The weights never change, so copies share them."""
+        twin = copy.copy(self)
+        twin.info, twin.sigma = copy.deepcopy((self.info, self.sigma), memo)
+        return twin
 
     def open(self) -> NetworkStream:
         return _PolarStream(self) if self.spec.kind == "polar" else NetworkStream(self)
@@ -122,5 +129,4 @@ def pointing(attitude_wxyz: Array) -> Array:
     """The heading of a phone's top edge (+y), or of its back (−z) as it is raised upright."""
     R = from_wxyz(attitude_wxyz).as_matrix()
     ahead = R[:, :, 1] - np.maximum(R[:, 2:, 1], 0.0) ** 4 * R[:, :, 2]
-    heading: Array = np.arctan2(ahead[:, 1], ahead[:, 0])
-    return heading
+    return np.arctan2(ahead[:, 1], ahead[:, 0])

@@ -1,14 +1,11 @@
 """Trajectories as text: TUM, and CSV with velocity and covariance."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from fusion._checks import from_wxyz
 from fusion.io.conditioning import stamps, units
-from fusion.io.conditioning.streams import Stream, tidied
-from fusion.io.files import replacing
+from fusion.io.conditioning.streams import Stream
 from fusion.io.text import columns
 from fusion.io.text.tables import Table
 from fusion.trajectory import Trajectory
@@ -16,6 +13,12 @@ from fusion.trajectory import Trajectory
 _ROWS_AT_ONCE = 20_000
 _WITHOUT_HEADER = {8: "t x y z qx qy qz qw", 4: "t x y z", 3: "t x y"}
 _COVARIANCE = "cov_xx cov_xy cov_xz cov_yy cov_yz cov_zz"
+
+# Anyone's truth may have these names, so the first row must also have the digits that `write_table` gives.
+TABLE_MARK = (
+    rb"(# t x y z qx qy qz qw|t,x,y,z(,qw,qx,qy,qz)?(,vx,vy,vz)?(,cov_..)*)\r?\n"
+    rb"-?\d+\.\d{9}([ ,]-?\d+\.\d{6}){3}\b"
+)
 
 
 def read_poses(path: Path, notes: list[str], duration: float = 0.0, usual: str = "s") -> Stream:
@@ -60,29 +63,6 @@ def _position(found: list[columns.Column], groups: list[columns.Group]) -> list[
     return flat if len(flat) == 2 else []
 
 
-def tracked(poses: Stream, notes: list[str]) -> Stream:
-    """The usable rows. Motion capture writes a quaternion of zeros when it loses its markers."""
-    values = poses.values.copy()
-    if values.shape[1] >= 7:
-        values[np.abs(np.linalg.norm(values[:, 3:7], axis=1) - 1) > 0.05] = np.nan
-    found = tidied(replace(poses, values=values), notes)
-    if not len(found):
-        raise ValueError(f"{poses.name} has no row with a time, a position, and any quaternion of length 1.")
-    return found
-
-
-def as_trajectory(poses: Stream, origin_ns: int) -> Trajectory:
-    position, wxyz, velocity, upper = np.split(poses.values, [3, 7, 10], axis=1)
-    return Trajectory(
-        poses.seconds(origin_ns),
-        position,
-        velocity if velocity.size else None,
-        from_wxyz(wxyz) if wxyz.size else None,
-        upper[:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]] if upper.size else None,
-        origin_ns=origin_ns,
-    )
-
-
 def write_table(trajectory: Trajectory, path: Path) -> None:
     suffix = path.suffix.lower()
     wxyz = trajectory.attitude_wxyz
@@ -107,7 +87,7 @@ def write_table(trajectory: Trajectory, path: Path) -> None:
     whole = np.copysign(seconds, ns)
     formats = [layout for layout, values in fields.values() for _ in range(values.shape[1])]
     line = separator.join(["%.0f.%09d", *formats]) + "\n"
-    with replacing(path) as scratch, scratch.open("w") as file:
+    with path.open("w") as file:
         file.write(comment + separator.join(["t", *" ".join(fields).split()]) + "\n")
         for first in range(0, len(trajectory), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
