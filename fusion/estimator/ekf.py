@@ -36,7 +36,7 @@ from fusion.trajectory import Trajectory
 
 LOWEST_RATE = 10.0  # Hz
 LONGEST_FORECAST = 1.0  # s
-_new_result = tuple.__new__
+_new_result, _ndarray = tuple.__new__, np.ndarray  # live calls count their look-ups
 
 
 class EKF:
@@ -114,8 +114,8 @@ class EKF:
         if record is None:
             record = self._resume(t, gyro, accel)
         try:
-            wx, wy, wz = g.tolist() if type(g) is np.ndarray else g
-            fx, fy, fz = a.tolist() if type(a) is np.ndarray else a
+            wx, wy, wz = g.tolist() if type(g) is _ndarray else g
+            fx, fy, fz = a.tolist() if type(a) is _ndarray else a
             status = self._take_sample(record, t := float(t), wx, wy, wz, fx, fy, fz)  # numbers alone pass
         except (TypeError, ValueError):
             status = algorithm.REFUSED

@@ -1,7 +1,8 @@
 """A filter's record as Python handles it: views of its parts, snapshots, and the kernels that take it."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property, partial
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ def _offset(record: np.dtype, name: str) -> int:
 _ESTIMATES, _SHARED_BYTES = _offset(layout.FILTER, "estimates"), layout.SHARED.itemsize
 _STRIDE, _MEAN_BYTES, _ROW_BYTES = layout.ESTIMATE.itemsize, layout.MEAN.itemsize, 8 * layout.CAPACITY
 _SIZE = (_offset(layout.FILTER, "blocks") + _offset(layout.BLOCK_TABLE, "size")) // 8
+_CLOCK, _TIMES = _offset(layout.FILTER, "clock"), Struct("ddqdd")
 _ROW_MASK = layout.BUFFER_ROWS - 1
 
 
@@ -53,10 +55,18 @@ class Memory:
         return slice(first, first + _MEAN_BYTES + _ROW_BYTES * self._words[_SIZE])
 
     def shared_part(self) -> bytes:
-        return bytes(self._bytes[:_SHARED_BYTES])
+        return self._bytes[:_SHARED_BYTES].tobytes()
+
+    def times(self) -> tuple[float, float, int, float, float]:
+        """The clock's first five fields, in one quick read."""
+        return _TIMES.unpack_from(self._bytes, _CLOCK)  # type: ignore[return-value]
+
+    @cached_property
+    def take_measurement(self) -> Callable[..., tuple[int, float, float, float]]:
+        return partial(live_kernels()[1], self.record)
 
     def frozen(self) -> Frozen:
-        return self.shared_part(), *[bytes(self._bytes[self._span(i)]) for i in self.hypotheses]
+        return self.shared_part(), *[self._bytes[self._span(i)].tobytes() for i in self.hypotheses]
 
     def thaw(self, frozen: Frozen) -> None:
         self._bytes[:_SHARED_BYTES] = frozen[0]

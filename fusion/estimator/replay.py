@@ -58,13 +58,8 @@ class Journal:
     def keep_up(self, t: float) -> None:
         """Follows each sample from `wake_at` on."""
         if t >= self.next_checkpoint:
-            clock, snapshot = (
-                self.filter.state.clock,
-                self.filter.snapshot() if self.ahead == math.inf else None,
-            )
-            until = float(clock["previous_t"]), float(clock["previous_tick_t"])
-            self.checkpoints.append(Checkpoint(int(clock["samples"]), t, until, snapshot))
-            spacing = _FEWEST_SAMPLES * float(clock["typical_step"])
+            self.checkpoints.append(self._checkpoint(with_snapshot=self.ahead == math.inf))
+            spacing = _FEWEST_SAMPLES * self.filter.state.times()[3]
             self.next_checkpoint = t + min(max(spacing, _SPACING), _WIDEST_SPACING)
             self._forget(t)
         if t >= self.ahead:
@@ -74,6 +69,10 @@ class Journal:
                     max(i for i, one in enumerate(self.checkpoints) if one.snapshot and one.t < since)
                 )
         self.wake_at = min(self.next_checkpoint, self.ahead)
+
+    def _checkpoint(self, with_snapshot: bool = True) -> Checkpoint:
+        t, previous_t, samples, _, previous_tick_t = self.filter.state.times()
+        return Checkpoint(samples, t, (previous_t, previous_tick_t), self.filter.snapshot() if with_snapshot else None)
 
     @contextmanager
     def undoing_on_error(self) -> Iterator[None]:
@@ -98,7 +97,7 @@ class Journal:
         self, slot: int, model: Measurement | None, table: Array, verdict: int = UNPREPARED
     ) -> tuple[int, float]:
         """The outcome and NIS of a table of one row. Nothing changes if it is out of sequence or unprepared."""
-        outcome, nis, t, due = memory.live_kernels()[1](self.filter.state.record, slot, table, verdict)
+        outcome, nis, t, due = self.filter.state.take_measurement(slot, table, verdict)
         if outcome >= 0:
             self.entries.append((t, slot, model, table))
             if due < self.ahead:
@@ -146,7 +145,7 @@ class Journal:
         filter.restore(start.snapshot)
         for i, checkpoint in enumerate(self.checkpoints[first + 1 :], first + 1):
             schedule.play(checkpoint.samples - offset)
-            self.checkpoints[i] = checkpoint._replace(snapshot=filter.snapshot())
+            self.checkpoints[i] = self._checkpoint()
         schedule.play()
         state.keep_odometry(pose)
         waiting = (

@@ -59,14 +59,13 @@ class Schedule:
             self.events = np.column_stack([slots[self._sources], places[order]])
         self._log = algorithm.Log(*samples, self.events, intervals, pool)
         self.reports = np.full((len(self.events), layout.REPORT_SIZE), np.nan)
-        self.outputs = memory.NO_OUTPUTS
+        self.outputs = memory.NO_OUTPUTS._replace(reports=self.reports)
         self.cursor = np.array([0, 0, intervals])
 
     def play(self, stop: int = -1) -> None:
         """Go on until `stop` samples are taken, short of the measurements that follow; or to the end."""
         record, run, verdict = self._filter.state.record, memory.run_kernel(), layout.UNPREPARED
-        outputs = self.outputs._replace(reports=self.reports)
-        while (event := run(record, self._log, outputs, self.cursor, stop, verdict)) >= 0:
+        while (event := run(record, self._log, self.outputs, self.cursor, stop, verdict)) >= 0:
             (slot, model, table), place = (
                 self._series[self._sources[event]],
                 self.events[event, algorithm.PLACE],

@@ -8,7 +8,7 @@ from fusion.kernels.gaussian_sum import hypothesis, reweigh
 from fusion.kernels.jit import inline, kernel
 from fusion.kernels.kalman import correct
 from fusion.kernels.layout import DUE, UNPREPARED, Filter
-from fusion.kernels.measurement import conclude, linearize, screen
+from fusion.kernels.measurement import clone_pose, conclude, linearize, only_clones, screen
 from fusion.kernels.odometry import keep_odometry, odometry_pose
 from fusion.kernels.outputs import Outputs, put_report, put_state
 from fusion.kernels.propagation import advance_clock, finish_levelling, integrate, is_usable
@@ -19,7 +19,7 @@ from fusion.kernels.zupt import detect_stationarity, put_constraint
 SAMPLE, INTERVAL, MEASUREMENT = range(3)  # a cursor holds the next of each
 SLOT, PLACE = range(2)  # an event is a sensor's, and its row begins here in the pool
 FINISHED, REFUSED = -1, -2
-_NONE, _CONSTRAINT = -1, -2
+_NONE, _OWN = -1, -2
 
 
 class Log(NamedTuple):
@@ -62,7 +62,7 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
             if event == _NONE:
                 break
             sensor = f.sensors[slot]
-            row = f.scratch.row[:] if event == _CONSTRAINT else log.pool[log.events[event, PLACE] :]
+            row = f.scratch.row[:] if event == _OWN else log.pool[log.events[event, PLACE] :]
             outcome, verdict = screen(f, sensor, row, verdict), UNPREPARED
             if outcome == UNPREPARED:
                 return int(event)
@@ -72,13 +72,15 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
                     e = hypothesis(f, k)
                     propagate(f, e)
                     linearize(f, e, sensor, row)
-                    if passes_gate(f, e, slot, row):
+                    if only_clones(row):
+                        clone_pose(f, e, sensor)
+                    elif passes_gate(f, e, slot, row):
                         correct(f, e, sensor, row)
                 if f.count > 1 and sensor.observes & layout.SEES_HEADING:
                     reweigh(f)
                 keep_odometry(f, attitude, position)
             conclude(f, slot, row, outcome)
-            if event != _CONSTRAINT:
+            if event != _OWN:
                 put_report(sensor, outputs, event)
                 cursor[INTERVAL if event < log.intervals else MEASUREMENT] += 1
 
@@ -91,10 +93,13 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
 @inline
 def _next_due(f: Filter, log: Log, cursor: Buffer, stop: int) -> tuple[int, int]:
     """A slot and an event. After the last sample, measurements from ahead of the IMU are due too."""
+    if f.scratch.clone_for:
+        slot, f.scratch.clone_for = f.scratch.clone_for, 0
+        return slot, _OWN
     for slot in range(f.stationarity.next_constraint, layout.FIRST_SENSOR):
         f.stationarity.next_constraint = slot + 1
         if put_constraint(f, slot):
-            return slot, _CONSTRAINT
+            return slot, _OWN
     if cursor[SAMPLE] != stop:
         event = cursor[INTERVAL]
         if event < log.intervals and log.pool[log.events[event, PLACE]] <= f.clock.tick_t:

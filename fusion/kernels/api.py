@@ -6,7 +6,7 @@ from fusion.kernels import gaussian_sum, layout, measurement
 from fusion.kernels.algorithm import FINISHED, INTERVAL, MEASUREMENT, PLACE, SAMPLE, SLOT, Log, run
 from fusion.kernels.covariance import carry, propagate
 from fusion.kernels.imu_buffer import reach, rewind
-from fusion.kernels.jit import inline, kernel
+from fusion.kernels.jit import expanded, inline, kernel
 from fusion.kernels.layout import KIND, UNPREPARED, Filter
 from fusion.kernels.odometry import keep_odometry, odometry_pose
 from fusion.kernels.outputs import Outputs
@@ -17,7 +17,7 @@ from fusion.kernels.strapdown import navigation_of, put_navigation
 TAKEN, TICKED = 0, 1
 
 
-@inline
+@expanded
 def _run_one(memory: Buffer, taken: int, events: int, pool: Buffer, verdict: int) -> int:
     scratch = memory[0].scratch
     sample, cursor, none = scratch.sample[:], scratch.cursor[:], scratch.sample[:0]

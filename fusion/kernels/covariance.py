@@ -138,10 +138,10 @@ def transition(f: Filter, span: Buffer, duration: float, change: Buffer) -> None
 def _transform_rows(P: Buffer, change: Buffer, recent: int, coupled: int, width: int) -> None:
     # Position draws on velocity and velocity on attitude, so this order needs no copy.
     if recent:
-        add_rows(P, recent, change, D_POSITION, 0, coupled, P, width)
-    add_rows(P, D_POSITION, change, D_POSITION, 0, coupled, P, width)
-    add_rows(P, D_VELOCITY, change, D_VELOCITY, 0, coupled, P, width)
-    add_rows(P, D_ATTITUDE, change, D_ATTITUDE, D_GYRO_BIAS, coupled, P, width)
+        add_rows(P, recent, change, D_POSITION, 0, coupled, width)
+    add_rows(P, D_POSITION, change, D_POSITION, 0, coupled, width)
+    add_rows(P, D_VELOCITY, change, D_VELOCITY, 0, coupled, width)
+    add_rows(P, D_ATTITUDE, change, D_ATTITUDE, D_GYRO_BIAS, coupled, width)
 
 
 @inline
@@ -222,7 +222,6 @@ def propagate(f: Filter, e: Estimate) -> None:
 @helper
 def restart_recent_position(f: Filter, e: Estimate) -> None:
     """As dead reckoning begins, all of the position error counts as recent."""
-    propagate(f, e)
     for i in range(3):
         put_row(e.P, f.blocks.recent + i, 1.0, e.P, D_POSITION + i, f.blocks.size)
         for j in range(f.blocks.size):

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,22 +19,27 @@ _INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls."""
+    """Compile a function that Python calls. Another kernel that calls it gets a copy, cut to its arguments."""
     function.__qualname__ += f"_{_SOURCES:08x}"
-    try:
-        return _compiled_once(numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # no folder is writable
-        return _compiled_once(numba.njit(nogil=True, **_OPTIONS)(function))
+    compiled = _compiled_once(numba.njit(nogil=True, forceinline=True, **_OPTIONS)(function))
+    with suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call."""
-    return _compiled_once(numba.njit(**_INTERNAL)(function))
+    """Compile a function that only kernels call. Unless told, it would inherit its first caller's inlining."""
+    return _compiled_once(numba.njit(forceinline=False, **_INTERNAL)(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """As `helper`, for a function on the per-sample path."""
     return _compiled_once(numba.njit(forceinline=True, **_INTERNAL)(function))
+
+
+def expanded(function: Callable[..., Any]) -> Any:
+    """Paste a function into its callers. Compiling it alone would compile all that it calls once more."""
+    return numba.njit(inline="always")(function)
 
 
 def _compiled_once(dispatcher: Any) -> Any:

@@ -53,7 +53,7 @@ SEES_FORWARD_SPEED = 64  # so it can tell a smooth cruise from rest
 
 # What became of a measurement, and the row that reports it.
 OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY = tuple(range(6))
-DUE, UNPREPARED, OUT_OF_SEQUENCE, CLONE_ONLY = -1, -2, -3, -4  # on the way there
+DUE, UNPREPARED, OUT_OF_SEQUENCE = -1, -2, -3  # on the way there
 OUTCOME, NIS, INNOVATION, REPORT_SIZE = 1, 2, 3, 3 + LARGEST_MODEL
 
 # The row that each tick adds to a run's log, after its time.
@@ -82,12 +82,12 @@ CLOCK = _record(
     ("previous_t", "f8"),
     ("samples", "i8"),
     ("typical_step", "f8"),
+    ("previous_tick_t", "f8"),  # `tick_t` as of the previous sample
     ("long_gaps", "i8"),  # in a row
     ("odd_steps", "i8", 4),
     ("ticks", "i8"),
     ("tick_origin", "f8"),
     ("tick_t", "f8"),  # of the latest sample that was a tick
-    ("previous_tick_t", "f8"),  # the same, as of the previous sample
     ("next_tick", "f8"),
     ("newest_measurement", "f8"),
     ("newest_interval", "f8"),  # of those that wait for ticks
@@ -213,7 +213,9 @@ SCRATCH = _record(
     ("columns", "f8", (MOST_STATES, 16)),
     ("offset_jacobian", "f8", (8, 3)),
     ("root", "f8", (3, 3)),
-    ("row", "f8", VALUE + 12),
+    ("row", "f8", VALUE + 12),  # a measurement that the filter makes for itself
+    ("clone_for", "i8"),  # the slot of the sensor that has left such a row, or 0
+    ("starts_reckoning", "?"),
     ("sample", "f8", (3, 3)),  # a live call's log of one sample, or of one measurement
     ("event", "i8", (1, 2)),
     ("cursor", "i8", 3),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fusion.kernels import layout
-from fusion.kernels.covariance import dead_reckons, propagate, restart_recent_position
+from fusion.kernels.covariance import dead_reckons, restart_recent_position
 from fusion.kernels.gaussian_sum import CARRY_ON, hypothesis, note_observability, search_step
 from fusion.kernels.imu_buffer import reach, rewind
 from fusion.kernels.jit import helper, inline
@@ -61,8 +61,10 @@ def screen(f: Filter, sensor: Sensor, row: Buffer, verdict: int) -> int:
         verdict = DUE
     if verdict != DUE:
         return verdict
-    if kind == layout.RELATIVE_POSE and (only_clones(row) or sensor.cloned_t != row[START]):
-        return layout.CLONE_ONLY
+    if only_clones(row):
+        return DUE if sensor.cloned_t != row[TIME] else layout.ACCEPTED
+    if kind == layout.RELATIVE_POSE and sensor.cloned_t != row[START]:
+        return layout.NOT_READY
     return _take_note(f, sensor, row)
 
 
@@ -71,9 +73,7 @@ def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
     if sensor.observes & layout.SEES_HEADING:
         note_observability(f)
     if sensor.observes & layout.SEES_SPEED:
-        for k in range(0 if dead_reckons(f) else f.count):
-            restart_recent_position(f, hypothesis(f, k))
-        f.clock.speed_t = f.clock.t
+        f.scratch.starts_reckoning, f.clock.speed_t = not dead_reckons(f), f.clock.t
         weigh_speed(f, sensor, row)
     if sensor.observes & layout.SEES_FORWARD_SPEED:
         f.clock.forward_speed_t = f.clock.t
@@ -114,6 +114,8 @@ def _evaluate_then(f: Filter, e: Estimate, sensor: Sensor, kind: int, row: Buffe
 def linearize(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
     """Fill `e.residual`, `e.H` and `e.noise_scale`. The covariance must be up to date."""
     kind, m, e.noise_scale = int(row[KIND]), int(row[SIZE]), 1.0
+    if sensor.observes & layout.SEES_SPEED and f.scratch.starts_reckoning:
+        restart_recent_position(f, e)
     if kind in (layout.DIRECT, layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY):
         for i in range(m):
             clear_row(e.H, i, f.blocks.states)
@@ -126,18 +128,16 @@ def linearize(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
             advance_prior_errors(f, e, sensor, row)
         linearize_mean_velocity(f, e, sensor.first_state, row)
     else:
-        _evaluate_then(f, e, sensor, kind, row)
-        if kind != layout.IN_PYTHON:
+        _evaluate_then(f, e, sensor, layout.POSE if only_clones(row) else kind, row)
+        if kind != layout.IN_PYTHON and not only_clones(row):
             to_residual(kind, row, e.residual[:])
         if kind == layout.MAGNETIC_FIELD and row[layout.LEARNS_DISTORTION]:
             adapt_distortion(f, e, sensor.first_state, row[TIME] - sensor.report[TIME])
 
 
 @helper
-def _clone_pose(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
-    """Make the sensor's six states a stochastic clone of its pose at the row's time."""
-    propagate(f, e)
-    _evaluate_then(f, e, sensor, layout.POSE, row)
+def clone_pose(f: Filter, e: Estimate, sensor: Sensor) -> None:
+    """Make the sensor's six states a stochastic clone of the pose that `linearize` has predicted."""
     times_covariance(f, e, 6, 0)
     P, HP, first = e.P, f.work, sensor.first_state
     for i in range(6):
@@ -155,16 +155,19 @@ def _clone_pose(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
 def conclude(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
     """Report what became of a sample. After a relative pose, the next will most likely start from here."""
     sensor, t, kind = f.sensors[slot], row[TIME], row[KIND]
-    if not only_clones(row):
-        _report(f, slot, row, layout.NOT_READY if outcome == layout.CLONE_ONLY else outcome)
-    if kind == layout.RELATIVE_POSE and outcome in (DUE, layout.CLONE_ONLY) and sensor.cloned_t != t:
-        sensor.cloned_t = t
-        for k in range(f.count):
-            _clone_pose(f, hypothesis(f, k), sensor, row)
+    f.scratch.starts_reckoning = False
     if kind == layout.PRIOR_VELOCITY:
         f.clock.newest_interval = t
-    elif kind != layout.DIRECT:  # a clone comes last among equal stamps
-        f.clock.newest_measurement = np.nextafter(t, math.inf) if only_clones(row) else t
+    elif kind != layout.DIRECT:
+        f.clock.newest_measurement = t
+    if only_clones(row):
+        sensor.cloned_t = t if outcome == DUE else sensor.cloned_t
+        return
+    _report(f, slot, row, outcome)
+    if kind == layout.RELATIVE_POSE:
+        for i in range(VALUE):
+            f.scratch.row[i] = t if i == START else row[i]
+        f.scratch.clone_for = slot
 
 
 @inline

@@ -4,7 +4,8 @@ The state's size is known only at run time, where the compiler's own vector loop
 than on 16 or 24 columns. Rows must be padded to a multiple of `LANES`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -14,93 +15,85 @@ from fusion.kernels.jit import inline
 from fusion.kernels.rotations import Buffer
 
 LANES = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-
-
-class _Lanes(types.Type):
-    pass
-
-
-_LANES = _Lanes("lanes")
+_VECTOR, _INDEX = ir.VectorType(ir.DoubleType(), LANES), types.intp
 intrinsic: Callable[[Any], Any] = extending.intrinsic
-extending.register_model(_Lanes)(
-    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _VECTOR)
-)
+
+
+@contextmanager
+def _loop(builder: Any, first: Any, stop: Any, step: int) -> Iterator[Any]:
+    """One that runs at least once, and is not unrolled: that would double the time to compile."""
+    before, body = builder.block, builder.append_basic_block()
+    builder.branch(body)
+    builder.position_at_end(body)
+    index = builder.phi(stop.type)
+    index.add_incoming(first, before)
+    yield index
+    index.add_incoming(following := builder.add(index, stop.type(step)), builder.block)
+    name = ir.MDValue(builder.module, (), str(len(builder.module.metadata)))
+    name.operands = name, builder.module.add_metadata(["llvm.loop.unroll.disable"])
+    after = builder.append_basic_block()
+    builder.cbranch(builder.icmp_signed("<", following, stop), body, after).set_metadata("llvm.loop", name)
+    builder.position_at_end(after)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:
     matrix = context.make_array(kind)(context, builder, array)
-    index = builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)
-    return builder.bitcast(builder.gep(matrix.data, [index]), _VECTOR.as_pointer())
+    return builder.gep(matrix.data, [builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)])
 
 
-@intrinsic
-def _load(_: Any, array: Any, row: Any, column: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, *arguments), align=8)
-
-    return _LANES(array, types.intp, types.intp), emit
+def _lanes(builder: Any, address: Any) -> Any:
+    return builder.bitcast(address, _VECTOR.as_pointer())
 
 
-@intrinsic
-def _store(_: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        builder.store(arguments[3], _address(context, builder, array, *arguments[:3]), align=8)
-
-    return types.void(array, types.intp, types.intp, _LANES), emit
-
-
-@intrinsic
-def _spread(_: Any, number: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        single = builder.insert_element(_VECTOR(None), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
-
-    return _LANES(types.float64), emit
+def _add_product(builder: Any, total: Any, number: Any, address: Any) -> Any:
+    single = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
+    spread = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+    product = builder.fmul(spread, builder.load(_lanes(builder, address), align=8), flags=["contract"])
+    return builder.fadd(total, product, flags=["contract"])
 
 
-@intrinsic
-def _add_product(_: Any, total: Any, a: Any, b: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.fadd(
-            arguments[0], builder.fmul(*arguments[1:], flags=["contract"]), flags=["contract"]
-        )
+def _row_operation(adds: bool, reads: bool = True) -> Any:
+    def operation(_: Any, target: Any, i: Any, weight: Any, source: Any, k: Any, width: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, given: Any) -> None:
+            with _loop(builder, given[5].type(0), given[5], LANES) as j:
+                place = _lanes(builder, _address(context, builder, target, *given[:2], j))
+                total = builder.load(place, align=8) if adds else _VECTOR(None)
+                if reads:
+                    total = _add_product(builder, total, given[2], _address(context, builder, source, *given[3:5], j))
+                builder.store(total, place, align=8)
 
-    return _LANES(_LANES, _LANES, _LANES), emit
+        return types.void(target, _INDEX, types.float64, source, _INDEX, _INDEX), emit
+
+    return intrinsic(operation)
+
+
+put_row = _row_operation(adds=False)  # target[i] = weight·source[k]
+add_row = _row_operation(adds=True)  # target[i] += weight·source[k]
+_put_zeros = _row_operation(adds=False, reads=False)
 
 
 @inline
 def clear_row(target: Buffer, i: int, width: int) -> None:
-    for j in range(0, width, LANES):
-        _store(target, i, j, _spread(0.0))
+    _put_zeros(target, i, 0.0, target, i, width)
 
 
-@inline
-def put_row(target: Buffer, i: int, weight: float, source: Buffer, k: int, width: int) -> None:
-    """target[i] = weight·source[k]"""
-    for j in range(0, width, LANES):
-        _store(target, i, j, _add_product(_spread(0.0), _spread(weight), _load(source, k, j)))
+@intrinsic
+def add_rows(_: Any, matrix: Any, i: Any, weights: Any, w: Any, first: Any, stop: Any, width: Any) -> Any:
+    """matrix[i : i + 3] += weights[w : w + 3, first:stop] @ matrix[first:stop]"""
 
+    def emit(context: Any, builder: Any, _: Any, given: Any) -> None:
+        rows, i, factors, w, first, stop, width = given
+        with _loop(builder, width.type(0), width, LANES) as j:
+            places = [_lanes(builder, _address(context, builder, matrix, rows, builder.add(i, i.type(n)), j)) for n in range(3)]
+            starts, before = [builder.load(place, align=8) for place in places], builder.block
+            with _loop(builder, first, stop, 1) as k:
+                totals, sums = [builder.phi(_VECTOR) for _ in places], []
+                for n, (total, start) in enumerate(zip(totals, starts, strict=True)):
+                    weight = builder.load(_address(context, builder, weights, factors, builder.add(w, w.type(n)), k))
+                    sums.append(_add_product(builder, total, weight, _address(context, builder, matrix, rows, k, j)))
+                    total.add_incoming(start, before)
+                    total.add_incoming(sums[-1], builder.block)
+            for place, total in zip(places, sums, strict=True):
+                builder.store(total, place, align=8)
 
-@inline
-def add_row(target: Buffer, i: int, weight: float, source: Buffer, k: int, width: int) -> None:
-    """target[i] += weight·source[k]"""
-    for j in range(0, width, LANES):
-        _store(target, i, j, _add_product(_load(target, i, j), _spread(weight), _load(source, k, j)))
-
-
-@inline
-def add_rows(
-    target: Buffer, i: int, weights: Buffer, w: int, first: int, stop: int, source: Buffer, width: int
-) -> None:
-    """target[i : i + 3] += weights[w : w + 3, first:stop] @ source[first:stop]"""
-    for j in range(0, width, LANES):
-        a, b, c = _load(target, i, j), _load(target, i + 1, j), _load(target, i + 2, j)
-        for k in range(first, stop):
-            row = _load(source, k, j)
-            a = _add_product(a, _spread(weights[w, k]), row)
-            b = _add_product(b, _spread(weights[w + 1, k]), row)
-            c = _add_product(c, _spread(weights[w + 2, k]), row)
-        _store(target, i, j, a)
-        _store(target, i + 1, j, b)
-        _store(target, i + 2, j, c)
+    return types.void(matrix, _INDEX, weights, *[_INDEX] * 4), emit
