@@ -113,7 +113,8 @@ def _means(old: np.ndarray) -> np.ndarray:
     new = unpacked(initialization.blank_state().frozen())[1].repeat(len(old))
     _copy(new, old, "x span_time up_b noise_power cost noise_factor excess_nis=surprise")
     _copy(new["gates"], old["sensors"], "outliers outliers_since recovered_t=recovered_at")
-    new["span"][:, : 2 * layout.SPAN_ROWS], new["offset_basis"][:, _PRIOR] = old["span"], old["slow_basis"]
+    new["span"][:, :7], new["span"][:, layout.SPAN_ROWS :][:, :7] = np.split(old["span"], 2, axis=1)
+    new["offset_basis"][:, _PRIOR] = old["slow_basis"]
     new["gates"]["trusted_until"][:, layout.PRIOR] = old["prior_trusted_until"]
     if old["has_prior"].any():
         new["noise_power"][:, _PRIOR] = 2 * old["slow_sigma"] ** 2 / old["slow_time"]

@@ -72,7 +72,9 @@ class Journal:
 
     def _checkpoint(self, with_snapshot: bool = True) -> Checkpoint:
         t, previous_t, samples, _, previous_tick_t = self.filter.state.times()
-        return Checkpoint(samples, t, (previous_t, previous_tick_t), self.filter.snapshot() if with_snapshot else None)
+        return Checkpoint(
+            samples, t, (previous_t, previous_tick_t), self.filter.snapshot() if with_snapshot else None
+        )
 
     @contextmanager
     def undoing_on_error(self) -> Iterator[None]:

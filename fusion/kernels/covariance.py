@@ -27,16 +27,18 @@ from fusion.kernels.rotations import (
     add_scaled,
     cross,
     matrix_columns,
+    put_vector,
     put_vector_row,
+    vector_at,
     rotate,
     scaled,
     subtract,
     vector_row,
 )
-from fusion.kernels.simd import add_rows, put_row
+from fusion.kernels.simd import add_row, add_rows, put_row
 from fusion.kernels.strapdown import Navigation, Sample
 
-_TERM_ROWS = 2 * SPAN_ROWS
+_PENDING, _TERM_ROWS = SPAN_ROWS - 1, 2 * SPAN_ROWS
 
 
 @inline
@@ -46,13 +48,16 @@ def dead_reckons(f: Filter) -> bool:
 
 
 @inline
-def _grow(span: Buffer, row: int, change: Vector, dt: float) -> Vector:
-    """Add `change` to a row of `span`, integrate that row, and return its mid-step value."""
-    old = vector_row(span, row)
-    middle = add_scaled(old, 0.5, change)
-    put_vector_row(span, row, add(old, change))
-    put_vector_row(span, row + SPAN_ROWS, add_scaled(vector_row(span, row + SPAN_ROWS), dt, middle))
-    return middle
+def _integrate_span(span: Buffer, before: float, after: float) -> None:
+    """Add `before` seconds of the bias rows to their integrals, and leave `after` for the next call.
+
+    The trapezoid rule weighs each value by the half steps on both sides. The rows are adjacent, so one
+    operation takes all.
+    """
+    add_row(
+        span, SPAN_ROWS + SPAN_TURN, span[_PENDING, 0] + before, span, SPAN_TURN, 3 * (SPAN_ROWS - SPAN_TURN)
+    )
+    span[_PENDING, 0] = after
 
 
 @inline
@@ -64,6 +69,7 @@ def accumulate(span: Buffer, old: Navigation, new: Navigation, dt: float, gravit
     pushed, moved = vector_row(span, SPAN_FORCE), vector_row(span, SPAN_FORCE + SPAN_ROWS)
     put_vector_row(span, SPAN_FORCE, add(pushed, push))
     put_vector_row(span, SPAN_FORCE + SPAN_ROWS, add(add_scaled(moved, dt, pushed), drift))
+    _integrate_span(span, 0.5 * dt, 0.5 * dt)
     before, after = matrix_columns(old[0]), matrix_columns(new[0])
     _grow_column(span, 0, add(before[0], after[0]), push, dt)
     _grow_column(span, 1, add(before[1], after[1]), push, dt)
@@ -72,8 +78,11 @@ def accumulate(span: Buffer, old: Navigation, new: Navigation, dt: float, gravit
 
 @inline
 def _grow_column(span: Buffer, column: int, twice_axis: Vector, push: Vector, dt: float) -> None:
-    turn = _grow(span, SPAN_TURN + column, scaled(0.5 * dt, twice_axis), dt)
-    _grow(span, SPAN_LEVER + column, cross(push, turn), dt)
+    turn, lever = vector_row(span, SPAN_TURN + column), vector_row(span, SPAN_LEVER + column)
+    put_vector_row(span, SPAN_TURN + column, add_scaled(turn, 0.5 * dt, twice_axis))
+    put_vector_row(
+        span, SPAN_LEVER + column, add(lever, cross(push, add_scaled(turn, 0.25 * dt, twice_axis)))
+    )
 
 
 @helper
@@ -105,9 +114,9 @@ def accumulate_imu_terms(
 @helper
 def accumulate_coast(f: Filter, span: Buffer, dt: float) -> None:
     """Extend `span` by a step at constant velocity."""
+    _integrate_span(span, dt, 0.0)
     for axis in range(3):
-        for row in range(SPAN_ROWS):
-            span[row + SPAN_ROWS, axis] += dt * span[row, axis]
+        span[SPAN_FORCE + SPAN_ROWS, axis] += dt * span[SPAN_FORCE, axis]
         for row in range(_TERM_ROWS, _TERM_ROWS + 3 * f.blocks.imu_term_count, 3):
             span[row + 2, axis] += dt * span[row + 1, axis]
 
@@ -115,6 +124,7 @@ def accumulate_coast(f: Filter, span: Buffer, dt: float) -> None:
 @helper
 def transition(f: Filter, span: Buffer, duration: float, change: Buffer) -> None:
     """Fill `change` with the rows of Φ − I for attitude, velocity and position, and empty `span`."""
+    _integrate_span(span, 0.0, 0.0)
     for j in range(3):
         change[D_POSITION + j, D_VELOCITY + j] = duration
         for block, first in ((D_VELOCITY, 0), (D_POSITION, SPAN_ROWS)):
@@ -140,14 +150,17 @@ def _transform_rows(P: Buffer, change: Buffer, recent: int, coupled: int, width:
     if recent:
         add_rows(P, recent, change, D_POSITION, 0, coupled, width)
     add_rows(P, D_POSITION, change, D_POSITION, 0, coupled, width)
-    add_rows(P, D_VELOCITY, change, D_VELOCITY, 0, coupled, width)
-    add_rows(P, D_ATTITUDE, change, D_ATTITUDE, D_GYRO_BIAS, coupled, width)
-
-
-@inline
-def _moved(index: int, recent: int) -> int:
-    """The error states that the transition changes, counted from zero."""
-    return index if index < 9 else index - 9 + recent
+    add_rows(P, D_VELOCITY, change, D_VELOCITY, 0, D_VELOCITY, width)
+    add_rows(P, D_VELOCITY, change, D_VELOCITY, D_GYRO_BIAS, coupled, width)
+    add_rows(
+        P,
+        D_ATTITUDE,
+        change,
+        D_ATTITUDE,
+        D_GYRO_BIAS,
+        coupled if coupled > BASE_SIZE else D_ACCEL_BIAS,
+        width,
+    )
 
 
 @helper
@@ -155,18 +168,25 @@ def _transform(f: Filter, e: Estimate, change: Buffer) -> None:
     """P ← Φ·P·Φᵀ, for Φ − I from `transition`. Symmetry gives all but the block where moved states meet."""
     P, columns, size, coupled = e.P, f.scratch.columns, f.blocks.size, f.blocks.coupled
     recent = f.blocks.recent if dead_reckons(f) else 0
-    moved = 12 if recent else 9
     _transform_rows(P, change, recent, coupled, size)
-    for index in range(moved):
-        for j in range(max(coupled, recent + 3)):
-            columns[j, index] = P[_moved(index, recent), j]
-    _transform_rows(columns, change, recent, coupled, moved)
-    for index in range(moved):
-        i = _moved(index, recent)
-        for other in range(index, moved):
-            P[i, _moved(other, recent)] = columns[i, other]
-        for j in range(i + 1 if index < 9 else 9, size):
+    for j in range(max(coupled, recent + 3)):
+        for i in range(9):
+            columns[j, i] = P[i, j]
+        if recent:
+            put_vector(columns[j], 9, (P[recent, j], P[recent + 1, j], P[recent + 2, j]))
+    _transform_rows(columns, change, recent, coupled, 12)
+    for i in range(9):
+        for j in range(9):
+            P[i, j] = columns[max(i, j), min(i, j)]
+    for i in range(recent, recent + 3 * (recent > 0)):
+        for j in range(9):
+            P[j, i] = columns[i, j]
+        put_vector(P[i], recent, vector_at(columns[i], 9))
+    for j in range(9, size):
+        for i in range(9):
             P[j, i] = P[i, j]
+        if recent:
+            put_vector(P[j], recent, (P[recent, j], P[recent + 1, j], P[recent + 2, j]))
 
 
 @helper

@@ -25,16 +25,11 @@ def remember(f: Filter, t: float, gyro: Vector, accel: Vector, coasted: bool) ->
     imu[row, 4], imu[row, 5], imu[row, 6] = accel
 
 
-@inline
+@helper
 def corrected(f: Filter, x: Buffer, gyro: Vector, accel: Vector) -> Sample:
     """A sample less the IMU's errors, as the state vector `x` has them."""
-    sample = unbiased(x, gyro, accel)
-    return _without_imu_terms(f, x, sample) if f.blocks.imu_term_count else sample
-
-
-@helper
-def _without_imu_terms(f: Filter, x: Buffer, sample: Sample) -> Sample:
-    (gyro, accel), terms = sample, f.blocks.imu_terms
+    sample, terms = unbiased(x, gyro, accel), f.blocks.imu_terms
+    gyro, accel = sample
     for k in range(f.blocks.imu_term_count):
         error, axis = x[terms[k, 0] + 1] * sample[terms[k, 2] // 3][terms[k, 2] % 3], AXES[terms[k, 1] % 3]
         if terms[k, 1] < 3:
@@ -45,9 +40,15 @@ def _without_imu_terms(f: Filter, x: Buffer, sample: Sample) -> Sample:
 
 
 @inline
-def recalled(f: Filter, e: Estimate, number: int) -> Sample:
+def reading(f: Filter, number: int) -> Sample:
     imu, i = f.imu, number & (layout.BUFFER_ROWS - 1)
-    return corrected(f, e.x, (imu[i, 1], imu[i, 2], imu[i, 3]), (imu[i, 4], imu[i, 5], imu[i, 6]))
+    return (imu[i, 1], imu[i, 2], imu[i, 3]), (imu[i, 4], imu[i, 5], imu[i, 6])
+
+
+@inline
+def recalled(f: Filter, e: Estimate, number: int) -> Sample:
+    sample: Sample = corrected(f, e.x, *reading(f, number))
+    return sample
 
 
 @helper
@@ -58,7 +59,7 @@ def coast(navigation: Navigation, old: Sample, new: Sample, dt: float) -> Naviga
     return compose(q, exp(scaled(0.5 * turning_time, add(old[0], new[0])))), v, add_scaled(p, dt, v)
 
 
-@inline
+@helper
 def advance(
     f: Filter, before: Navigation, old: Sample, new: Sample, dt: float, coasts: bool, span: Buffer
 ) -> Navigation:

@@ -31,19 +31,20 @@ class Outputs(NamedTuple):
 @inline
 def put_state(f: Filter, outputs: Outputs, row: int) -> None:
     if len(outputs.position):
-        q, v, p = navigation_of(hypothesis(f, 0).x)
+        e = hypothesis(f, 0)
+        q, v, p = navigation_of(e.x)
         put_quaternion_row(outputs.attitude, row, q)
         put_vector_row(outputs.velocity, row, v)
         put_vector_row(outputs.position, row, p)
-        put_position_cov(hypothesis(f, 0), outputs.position_cov, row)
-    if len(outputs.angular_rate):
-        put_vector_row(outputs.angular_rate, row, recalled(f, hypothesis(f, 0), f.clock.samples - 1)[0])
-    if len(outputs.odometry_position):
-        q, p = odometry_pose(f)
-        put_quaternion_row(outputs.odometry_attitude, row, q)
-        put_vector_row(outputs.odometry_position, row, p)
-    if f.clock.t == f.clock.tick_t and f.clock.ticks <= len(outputs.ticks):
-        _put_tick(f, outputs.ticks[f.clock.ticks - 1])
+        put_position_cov(e, outputs.position_cov, row)
+        if len(outputs.angular_rate):
+            put_vector_row(outputs.angular_rate, row, recalled(f, e, f.clock.samples - 1)[0])
+        if len(outputs.odometry_position):
+            q, p = odometry_pose(f)
+            put_quaternion_row(outputs.odometry_attitude, row, q)
+            put_vector_row(outputs.odometry_position, row, p)
+        if f.clock.t == f.clock.tick_t and f.clock.ticks <= len(outputs.ticks):
+            _put_tick(f, outputs.ticks[f.clock.ticks - 1])
 
 
 @helper

@@ -3,13 +3,13 @@
 import math
 
 from fusion.kernels import layout, tuning
-from fusion.kernels.covariance import fade, propagate
+from fusion.kernels.covariance import accumulate, fade, propagate
 from fusion.kernels.gaussian_sum import hypothesis
-from fusion.kernels.imu_buffer import advance, corrected, recalled, remember
+from fusion.kernels.imu_buffer import advance, corrected, reading, recalled, remember
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, Estimate, Filter
 from fusion.kernels.rotations import ZERO, Vector, add, dot, inverse, levelled, put_vector, rotate, vector_at
-from fusion.kernels.strapdown import Sample, navigation_of, put_navigation
+from fusion.kernels.strapdown import Sample, navigation_of, put_navigation, step, unbiased
 from fusion.kernels.tuning import LONG_GAP, TICK_RATE
 
 _TINY_SHARE, _LONGEST_TINY_STEP = 0.1, 5e-4  # of the usual step, and in s; such steps are only counted
@@ -31,18 +31,22 @@ def _is_gap(f: Filter, dt: float) -> bool:
 @inline
 def integrate(f: Filter, e: Estimate, t: float, gyro: Vector, accel: Vector) -> None:
     """Move the mean to a new sample. The covariance follows later, by the integrals in `e.span`."""
-    dt, new = t - f.clock.t, corrected(f, e.x, gyro, accel)
-    old = recalled(f, e, f.clock.samples - 1) if f.clock.samples else new
-    if _is_gap(f, dt) or f.alignment.levelling:
-        _integrate_with_care(f, e, dt, old, new)
-    else:
-        put_navigation(e.x, advance(f, navigation_of(e.x), old, new, dt, False, e.span))
-        e.span_time += dt
+    dt = t - f.clock.t
+    if _is_gap(f, dt) or f.alignment.levelling or f.blocks.imu_term_count or not f.clock.samples:
+        _integrate_in_general(f, e, dt, gyro, accel)
+        return
+    before, previous = navigation_of(e.x), reading(f, f.clock.samples - 1)
+    after = step(before, unbiased(e.x, *previous), unbiased(e.x, gyro, accel), dt, f.settings.gravity)
+    put_navigation(e.x, after)
+    accumulate(e.span, before, after, dt, f.settings.gravity)
+    e.span_time += dt
 
 
 @helper
-def _integrate_with_care(f: Filter, e: Estimate, elapsed: float, old: Sample, new: Sample) -> None:
-    """Across a gap, or while levelling, when the accelerometer cannot be integrated yet."""
+def _integrate_in_general(f: Filter, e: Estimate, elapsed: float, gyro: Vector, accel: Vector) -> None:
+    """The velocity coasts across a long gap, and while levelling, when gravity cannot be taken out yet."""
+    new = corrected(f, e.x, gyro, accel)
+    old = recalled(f, e, f.clock.samples - 1) if f.clock.samples else new
     dt, before = min(elapsed, tuning.LONGEST_COAST), navigation_of(e.x)
     levelling = f.alignment.levelling or dt > LONG_GAP
     q, v, p = advance(f, before, old, new, dt, levelling, e.span)

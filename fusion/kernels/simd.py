@@ -38,7 +38,9 @@ def _loop(builder: Any, first: Any, stop: Any, step: int) -> Iterator[Any]:
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:
     matrix = context.make_array(kind)(context, builder, array)
-    return builder.gep(matrix.data, [builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)])
+    return builder.gep(
+        matrix.data, [builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)]
+    )
 
 
 def _lanes(builder: Any, address: Any) -> Any:
@@ -59,7 +61,9 @@ def _row_operation(adds: bool, reads: bool = True) -> Any:
                 place = _lanes(builder, _address(context, builder, target, *given[:2], j))
                 total = builder.load(place, align=8) if adds else _VECTOR(None)
                 if reads:
-                    total = _add_product(builder, total, given[2], _address(context, builder, source, *given[3:5], j))
+                    total = _add_product(
+                        builder, total, given[2], _address(context, builder, source, *given[3:5], j)
+                    )
                 builder.store(total, place, align=8)
 
         return types.void(target, _INDEX, types.float64, source, _INDEX, _INDEX), emit
@@ -84,13 +88,20 @@ def add_rows(_: Any, matrix: Any, i: Any, weights: Any, w: Any, first: Any, stop
     def emit(context: Any, builder: Any, _: Any, given: Any) -> None:
         rows, i, factors, w, first, stop, width = given
         with _loop(builder, width.type(0), width, LANES) as j:
-            places = [_lanes(builder, _address(context, builder, matrix, rows, builder.add(i, i.type(n)), j)) for n in range(3)]
+            places = [
+                _lanes(builder, _address(context, builder, matrix, rows, builder.add(i, i.type(n)), j))
+                for n in range(3)
+            ]
             starts, before = [builder.load(place, align=8) for place in places], builder.block
             with _loop(builder, first, stop, 1) as k:
                 totals, sums = [builder.phi(_VECTOR) for _ in places], []
                 for n, (total, start) in enumerate(zip(totals, starts, strict=True)):
-                    weight = builder.load(_address(context, builder, weights, factors, builder.add(w, w.type(n)), k))
-                    sums.append(_add_product(builder, total, weight, _address(context, builder, matrix, rows, k, j)))
+                    weight = builder.load(
+                        _address(context, builder, weights, factors, builder.add(w, w.type(n)), k)
+                    )
+                    sums.append(
+                        _add_product(builder, total, weight, _address(context, builder, matrix, rows, k, j))
+                    )
                     total.add_incoming(start, before)
                     total.add_incoming(sums[-1], builder.block)
             for place, total in zip(places, sums, strict=True):
