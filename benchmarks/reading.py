@@ -20,7 +20,7 @@ STAMPS = {
     "seconds since 1970, to the ns": lambda second, nanosecond: f"{EPOCH + second}.{nanosecond:09}",
     "nanoseconds since 1970": lambda second, nanosecond: f"{EPOCH + second}{nanosecond:09}",
 }
-# In a process of its own, so that the time includes importing pandas and the memory is this read's alone.
+# In a process of its own, so that the memory is this read's alone.
 READ = """
 import resource, sys, time, fusion
 began, busy = time.perf_counter(), time.process_time()

@@ -128,6 +128,6 @@ class Diagnostics:
             lines.append(f"heading known from t = {self.heading_found_at:.1f} s")
         if self.prior_out_of_depth:
             lines.append(
-                f"the prior is out of its depth: {self.unfamiliar:.0%} of the motion is unlike its training"
+                f"the prior is out of distribution: {self.unfamiliar:.0%} of the motion is unlike its training"
             )
         return "\n".join(lines)

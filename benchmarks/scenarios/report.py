@@ -20,20 +20,10 @@ def load(path):
 
 
 def figures(results, row, mode):
-    """The geometric mean of a cell's errors and the mean of its coverage; NaN if it has no runs.
-
-    Where only some seeds ran live, the rest are taken to differ from their filtered runs as those did.
-    """
-    own, filtered = (
-        {r.seed: np.array([np.log(r.error), r.coverage]) for r in results if r[:2] == key and not r.failure}
-        for key in ((row, mode), (row, "filtered"))
-    )
-    if not own:
-        return np.nan, np.nan
-    mean = np.mean(list(own.values()), axis=0)
-    if mode == "live" and own.keys() < filtered.keys():
-        mean += np.mean(list(filtered.values()), axis=0) - np.mean([filtered[seed] for seed in own], axis=0)
-    return float(np.exp(mean[0])), float(np.clip(mean[1], 0, 1))
+    """The geometric mean of a cell's errors and the mean of its coverage; NaN if it has no runs."""
+    runs = [(np.log(r.error), r.coverage) for r in results if r[:2] == (row, mode) and not r.failure]
+    log_error, coverage = np.mean(runs, axis=0) if runs else (np.nan, np.nan)
+    return float(np.exp(log_error)), float(coverage)
 
 
 def change(results, saved, row, mode):

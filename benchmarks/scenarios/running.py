@@ -12,8 +12,6 @@ from benchmarks.scenarios.prior import Replay
 from benchmarks.scenarios.scoring import samples_of, score
 from benchmarks.scenarios.situations import clip
 
-LIVE_EVERY = 7  # where nothing is late, live repeats the filtered run, so only some seeds check that
-
 
 class Result(NamedTuple):
     row: str
@@ -48,9 +46,7 @@ def _run_take(take, runs, modes):
     prior = Replay.of(recording) if any(row.has_prior for row, _ in runs) else None
     for row, seed in runs:
         case = case_of(row, seed, recording, prior)
-        for mode in modes:
-            if mode != "live" or case.delay or seed % LIVE_EVERY == 0 or "filtered" not in modes:
-                results.append(Result(row.name, mode, seed, *_attempt(case, mode)))
+        results += [Result(row.name, mode, seed, *_attempt(case, mode)) for mode in modes]
     return results
 
 

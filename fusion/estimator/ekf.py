@@ -16,6 +16,7 @@ from fusion._checks import Array, check_rate, check_units, checked, require_type
 from fusion.diagnostics import REASONS, Diagnostics
 from fusion.estimator import memory, yaw_gsf
 from fusion.estimator.batch import filter_log, usable_series
+from fusion.estimator.checkpoint import read_filter, write_filter
 from fusion.estimator.filter import Filter
 from fusion.estimator.georeference import localized
 from fusion.estimator.initialization import new_setup, remounted, start_at
@@ -241,8 +242,6 @@ class EKF:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that the live filter and its prior remember to an HDF5 file, for `EKF.load`."""
-        from fusion.estimator.checkpoint import write_filter
-
         self._whole_filter()
         write_filter(
             path, self._journal, None if self._prior is None else running.memory_of(self._open_stream())
@@ -251,8 +250,6 @@ class EKF:
     @classmethod
     def load(cls, path: str | PathLike[str], prior: VelocityPrior | None = None) -> EKF:
         """A filter that goes on exactly as the saved one would. Pass the prior that it had."""
-        from fusion.estimator.checkpoint import read_filter
-
         if prior is not None:
             running.check_prior(prior)
         journal, remembered = read_filter(path)

@@ -36,19 +36,20 @@ class _Node(NamedTuple):
 
 def smooth_log(first_pass: Filter, recording: Recording, series: list[Series], odometry: bool) -> Trajectory:
     """The first pass finds the frame, and a second starts in it."""
+    series = [_without_outvoted(first_pass, one) for one in series]
     filtered = filter_log(first_pass, recording, series, odometry)
     filter, jump_free = restarted(first_pass, filtered), filtered.odometry
     del filtered  # as large as the result
-    filter.slots, filter.refused = first_pass.slots, first_pass.refused.copy()
+    filter.slots, filter.refused = first_pass.slots, first_pass.refused
     filter.state.make_room_for_clones(int(first_pass.state.table["states"]))
-    series = [_in_the_last_frame(filter, one, first_pass.georeference.since) for one in series]
     smoothed = filter_log(filter, recording, series, play=partial(_smooth, filter, recording))
     smoothed.odometry = jump_free
     return smoothed
 
 
-def _in_the_last_frame(filter: Filter, series: Series, since: float) -> Series:
-    """Fixes from before the origin last moved have been outvoted."""
+def _without_outvoted(filter: Filter, series: Series) -> Series:
+    """Fixes from before the origin last moved were wild."""
+    since = filter.georeference.since
     if since == -np.inf or series.model is None or series.model.kernel_model != layout.POSITION:
         return series
     table = series.table[series.model.t >= since]

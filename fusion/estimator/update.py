@@ -12,7 +12,7 @@ from fusion.measurements.observability import observed_by
 
 def prepare(filter: Filter, sample: Measurement, slot: int) -> int:
     """Do what the kernels cannot for a measurement of one sample. The verdict is `DUE` or `NOT_READY`."""
-    state, in_python = filter.state, sample.kernel_model == layout.IN_PYTHON
+    state = filter.state
     if sample.dimension > layout.MOST_COMPONENTS:
         raise ValueError(
             f"{sample.name} has {sample.dimension} components; expected {layout.MOST_COMPONENTS} at most."
@@ -30,8 +30,10 @@ def prepare(filter: Filter, sample: Measurement, slot: int) -> int:
         on_probation = filter.frame.probation and filter.frame.probation[0] == slot
         sensor["settled_size"] = 0 if on_probation else sample.dimension
         state.keep_odometry(pose)
-    for index in state.hypotheses if in_python else ():
-        state.put_model(index, sample, *filter.linearize(index, sample))
+    if sample.kernel_model == layout.IN_PYTHON:
+        state.propagate()  # added states may decay
+        for index in state.hypotheses:
+            state.put_model(index, sample, *filter.linearize(index, sample))
     return layout.DUE
 
 

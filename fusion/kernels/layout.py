@@ -9,7 +9,10 @@ import numpy as np
 
 from fusion.kernels.tuning import HYPOTHESES, STILL_TICKS
 
-Filter = Estimate = Sensor = Any  # records of the dtypes below, as numba sees them
+# Records of the dtypes below, as numba sees them.
+Filter = Any
+Estimate = Any
+Sensor = Any
 
 # The error state begins with these blocks; `estimator.error_state` places all others after them.
 # A state vector holds a quaternion, so there every later block lies one place further on.

@@ -93,6 +93,7 @@ def advance_clock(f: Filter, t: float, gyro: Vector, accel: Vector) -> bool:
         clock.odd_steps[layout.TINY_STEPS if dt > 0.0 else layout.REPEATED_STAMPS] += 1
     clock.long_gaps = clock.long_gaps + 1 if dt > LONG_GAP else 0
     if clock.samples == 0 or dt > LONG_GAP:
+        clock.t = clock.t if clock.samples else -math.inf  # all that is earlier belongs to the first sample
         f.alignment.levelling |= dt > LONG_GAP
         f.alignment.levelling_until = t + tuning.LEVELLING_TIME
         clock.tick_origin, clock.next_tick = t, t + 1 / TICK_RATE

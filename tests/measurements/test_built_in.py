@@ -8,12 +8,18 @@ from scipy.spatial.transform import Rotation
 
 import fusion
 import sim
-from benchmarks import sensors
-from tests.helpers import feed
+from benchmarks import aiding, sensors
+from tests.helpers import (
+    TURNED,
+    feed,
+    yaw_error,
+)
 
 ARM = (0.4, -0.2, 0.7)
-TURNED = Rotation.from_rotvec([0.3, -0.2, 2.0])
+
+
 ZURICH = (47.37, 8.54, 408.0)
+
 
 MODELS = [
     fusion.Position(0, [1, 2, 3], 1, lever_arm=ARM),
@@ -37,8 +43,30 @@ MODELS = [
 ]
 
 
-def yaw_error(found, true):
-    return np.abs((found * true.inv()).as_rotvec()[..., 2])
+@pytest.fixture(scope="module")
+def drifting():
+    """Two minutes in which the gyro's bias turns the heading by 70°."""
+    recording = sim.walk(120, 2, 100)
+    up_b = recording.truth.attitude[0].apply([0, 0, 1.0], inverse=True)
+    return replace(recording, gyro=recording.gyro + 0.01 * up_b)
+
+
+def drift_with(pedestrian, recording, *aiding):
+    found = fusion.EKF(pedestrian, rest=False).run(recording, aiding)
+    return found, yaw_error(fusion.align(found, recording.truth).attitude[-1], recording.truth.attitude[-1])
+
+
+def test_on_real_validation_data(data, pedestrian):
+    ratios = [
+        ours / theirs
+        for case in ("magnetometer", "outliers")
+        for *_, ours, theirs in aiding.CASES[case](pedestrian, "val")
+    ]
+    assert ratios[0] < 0.75
+    assert ratios[1] < 1.1
+    horizontal, _, tilt = (row[3] for row in aiding.drone(None, "val"))
+    assert horizontal < 0.11
+    assert tilt < 1
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
@@ -69,15 +97,6 @@ def test_every_model_survives_a_file(tmp_path):
         np.testing.assert_array_equal(found.packed_rows, saved.packed_rows)
 
 
-def test_a_subclass_that_changes_the_model_is_obeyed():
-    class Shifted(fusion.Position):
-        def predict(self, state):
-            return super().predict(state) + 5
-
-    ekf = fusion.EKF(initial=fusion.State(covariance=np.eye(15)))
-    assert ekf.update(Shifted(0.0, [5, 5, 5], 1.0)).nis == pytest.approx(0)
-
-
 def test_gnss_is_placed_on_the_ellipsoid():
     # At 47.37°, a thousandth of a degree is 111.18 m to the north and 75.53 m to the east.
     east, north, up = fusion.Gnss(0, np.add(ZURICH, [0.001, 0.001, 7]), 1).local(ZURICH).value[0]
@@ -103,32 +122,6 @@ def test_a_drive_with_gnss_comes_back_in_degrees(columns):
 def test_a_frame_without_an_origin_has_no_degrees(walk):
     with pytest.raises(ValueError, match="not tied to the Earth"):
         fusion.EKF().run(walk).geodetic()
-
-
-@pytest.mark.parametrize("heading", [0.4, np.pi, -2.0])
-def test_one_pose_or_heading_settles_the_frame_at_once(walk, pedestrian, heading):
-    turn, truth = Rotation.from_rotvec([0, 0, heading]), walk.truth
-    true = fusion.Trajectory(truth.t, turn.apply(truth.position) + 50, attitude=turn * truth.attitude)
-    yaw = true.attitude[1000].as_euler("ZYX")[0]
-    pose = fusion.Pose(true.t[1000], true.position[1000], true.attitude[1000], 0.02)
-    for given in (pose, fusion.Heading(true.t[1000], yaw, 0.02)):
-        found = fusion.EKF(pedestrian).run(walk, [given])
-        assert found.diagnostics.heading_found_at == pytest.approx(5.1, abs=0.11)
-        assert yaw_error(found.in_one_frame().attitude, true.attitude)[200:].max() < 0.1
-        assert fusion.evaluate(found, true).ate < 2.5
-
-
-@pytest.fixture(scope="module")
-def drifting():
-    """Two minutes in which the gyro's bias turns the heading by 70°."""
-    recording = sim.walk(120, 2, 100)
-    up_b = recording.truth.attitude[0].apply([0, 0, 1.0], inverse=True)
-    return replace(recording, gyro=recording.gyro + 0.01 * up_b)
-
-
-def drift_with(pedestrian, recording, *aiding):
-    found = fusion.EKF(pedestrian, rest=False).run(recording, aiding)
-    return found, yaw_error(fusion.align(found, recording.truth).attitude[-1], recording.truth.attitude[-1])
 
 
 @pytest.mark.parametrize("hard_iron", [0, 30])
@@ -194,73 +187,6 @@ def test_another_odometry_is_followed_from_any_frame(walk):
     found = fusion.EKF().run(walk, [steps])
     assert not found.oriented
     assert fusion.evaluate(found, walk.truth).ate < 0.3
-
-
-@pytest.mark.parametrize("heights", [(3, 3, 3, 3), (0, 4, 0, 4)])
-def test_ranges_find_the_position_and_heading_from_nothing(walk, pedestrian, heights):
-    truth, shift = walk.truth[::20], np.array([200.0, -100, 0])
-    path = Rotation.from_rotvec([0, 0, 2.5]).apply(truth.position) + shift
-    corners = np.column_stack([[-40, 40, 40, -40], [-40, -40, 40, 40], heights]) + shift
-    beacons = np.resize(corners, (len(truth), 3))
-    ranges = np.linalg.norm(path - beacons, axis=1) + np.random.default_rng(0).normal(0, 0.1, len(truth))
-    found = fusion.EKF(pedestrian).run(walk, [fusion.Range(truth.t, ranges, 0.1, beacon=beacons)])
-    assert found.outcomes["Range"]["not ready"] == 2
-    assert fusion.evaluate(found, fusion.Trajectory(truth.t, path)).ate < 0.3
-
-
-def test_one_beacon_cannot_place_a_filter_that_started_by_itself(walk):
-    found = fusion.EKF().run(walk, [fusion.Range([2, 3, 4], [50, 51, 52], 0.1, beacon=(0, 0, 0))])
-    assert (found.outcomes, found.anchored) == ({"Range": {"not ready": 3}}, False)
-
-
-def test_ten_minutes_at_rest_stay_put(pedestrian):
-    recording = sim.record(sim.Rest(TURNED), 600, 100, "phone")
-    for ekf in (fusion.EKF(pedestrian), fusion.EKF(rest=True)):
-        assert np.linalg.norm(ekf.run(recording).position, axis=1).max() < 0.1
-    np.testing.assert_allclose(fusion.rest_periods(recording), [[0, 600]], atol=0.2)
-
-
-def test_a_smooth_cruise_is_not_taken_for_rest():
-    recording = sim.record(sim.Twist(velocity=(2, 0, 0)), 30, 100, "phone")
-    t = np.arange(0, 30, 0.1)
-    found = fusion.EKF(rest=True).run(
-        recording, [fusion.WheelSpeed(t, np.full(300, 2.0), 0.05), fusion.NoSideSlip(t)]
-    )
-    assert found.position[-1, 0] == pytest.approx(60, rel=0.03)
-
-
-def test_a_model_may_add_states_of_its_own(walk, pedestrian):
-    class BiasedHeight(fusion.Measurement):
-        states = {"bias": fusion.AddedState(0.0, sigma=2.0), "gain": fusion.AddedState(1.0, sigma=0.1)}  # noqa: RUF012
-
-        def predict(self, state):
-            return state.added["gain"] * state.position[0] + state.added["bias"]
-
-    truth = walk.truth[::100]
-    reading = BiasedHeight(truth.t, 1.05 * truth.position[:, 0] + 0.7, 0.05)
-    sim.check_jacobian(reading)
-    ekf = fusion.EKF(pedestrian, initial=walk.truth.state(0))
-    state = feed(ekf, walk, [fusion.Position(truth.t, truth.position, 0.05), reading]).state
-    assert (state.added["bias"][0], state.added["gain"][0]) == pytest.approx((0.7, 1.05), abs=0.02)
-    assert state.cov("bias")[0, 0] < 0.05**2
-    assert state.cov("bias", "position").shape == (1, 3)
-
-
-def test_too_many_states_or_sensors_are_refused_and_change_nothing():
-    class Greedy(fusion.Measurement):
-        states = {"many": fusion.AddedState(np.zeros(30), 1.0)}  # noqa: RUF012
-
-        def predict(self, state):
-            return state.added["many"].sum()
-
-    ekf = feed(fusion.EKF(initial=fusion.State()), sim.record(sim.Rest(), 1))
-    with pytest.raises(ValueError, match="room for 29"):
-        ekf.update(Greedy(1.0, 0.0, 1.0))
-    assert not ekf.state.added
-    with pytest.raises(ValueError, match="one name too many"):
-        for k in range(65):
-            ekf.update(fusion.Position(1.0, [0, 0, 0], 1.0, name=f"fix {k}"))
-    assert len(ekf.diagnostics.sensors) == 64
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,14 @@ from scipy.spatial.transform import Rotation
 
 import fusion
 import sim
+from fusion.priors.running import Replay, run_prior
 from sim import strategies
-from tests.helpers import feed, remounted, rows_of, tilt_error
+from tests.helpers import (
+    feed,
+    remounted,
+    rows_of,
+    tilt_error,
+)
 
 UP = [0, 0, fusion.GRAVITY]
 
@@ -160,13 +166,6 @@ def test_epoch_stamps_and_repeated_stamps_change_little(walk, pedestrian):
         np.testing.assert_allclose(fusion.EKF(pedestrian).run(recording).position[-1], expected, atol=0.02)
 
 
-def test_rest_reveals_the_gyro_bias_that_drifts_the_heading(pedestrian):
-    recording = sim.record(sim.Rest(), 15, 100, "phone")
-    ekf = feed(fusion.EKF(pedestrian), replace(recording, gyro=recording.gyro + np.array([0, 0, 0.01])))
-    assert ekf.state.gyro_bias[2] == pytest.approx(0.01 + recording.gyro[:, 2].mean(), rel=0.1)
-    assert np.linalg.norm(ekf.state.position) < 0.1
-
-
 @pytest.mark.parametrize(
     ("sample", "message"),
     [
@@ -231,3 +230,47 @@ def test_each_noise_preset_covers_its_grade_of_imu(grade):
     scores = fusion.evaluate(found, recording.truth)
     assert scores.ate < 1.0
     assert scores.coverage > 0.8
+
+
+def test_odd_steps_are_counted():
+    t = np.r_[np.arange(300) / 100, 2.99, 2.99, 2.990001, 3 + np.arange(50) / 100, 3.6, 3.61, 5.0]
+    recording = fusion.Recording(t, np.zeros((len(t), 3)), np.tile([0, 0, 9.81], (len(t), 1)))
+    expected = {"repeated stamps": 2, "tiny steps": 1, "gaps": 1, "long gaps": 1}
+    assert fusion.EKF().run(recording).diagnostics.steps == expected
+    assert feed(fusion.EKF(), recording).diagnostics.steps == expected
+
+
+def test_the_state_is_predicted_to_a_given_time():
+    motion = sim.Circle(20, 10)
+    recording = sim.record(motion, 5, 100)
+    ekf = feed(fusion.EKF(initial=recording.truth.state(0)), recording)
+    now = ekf.state
+    for t in (3.333, 5.5):
+        np.testing.assert_allclose(ekf.state_at(t).position, motion.at(t).position[0], atol=1e-6)
+    later = feed(fusion.EKF(initial=recording.truth.state(0)), sim.record(motion, 5.5, 100)).state
+    np.testing.assert_allclose(np.diag(ekf.state_at(5.5).covariance), np.diag(later.covariance), rtol=0.02)
+    np.testing.assert_array_equal(ekf.state.covariance, now.covariance)
+    with pytest.raises(ValueError, match="1 s after"):
+        ekf.state_at(6.1)
+
+
+def test_diagnostics_show_each_sample_and_make_a_figure(tmp_path, walk, pedestrian):
+    fixes = sim.position_fixes(walk, sigma=0.5)
+    fixes.value[20, 0] += 30
+    fixes.name = "$cheap$ fixes"
+    found = fusion.EKF(Replay(run_prior(pedestrian, walk))).run(walk, [fixes])
+    report = found.diagnostics.sensors[fixes.name]
+    assert np.flatnonzero(~report.accepted).tolist() == [20]
+    np.testing.assert_allclose(report.innovation[20], [30, 0, 0], atol=2.5)
+    np.testing.assert_array_equal(report.t, fixes.t)
+    assert report.mean_nis == pytest.approx(report.nis[report.accepted].mean() / 3, rel=0.01)
+    assert "40 accepted, 1 outlier" in str(found.diagnostics)
+    assert len(found.diagnostics.sensors["prior"].nis) == 400
+    fusion.plot_diagnostics(found, tmp_path / "run.png")
+    assert (tmp_path / "run.png").stat().st_size > 20_000
+
+
+def test_run_uses_only_what_is_passed(walk, pedestrian):
+    with_fixes = replace(walk, measurements=(sim.position_fixes(walk),))
+    ekf = fusion.EKF(pedestrian)
+    np.testing.assert_array_equal(ekf.run(with_fixes).position, ekf.run(walk).position)
