@@ -4,7 +4,7 @@ import numpy as np
 
 from fusion._checks import Array, from_wxyz
 from fusion.kernels import strapdown as kernels
-from fusion.kernels.tuning import LEVELLING_TIME, LONGEST_COAST
+from fusion.kernels.tuning import AVERAGING_TIME, LONGEST_COAST
 from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
 from fusion.noise import GRAVITY
 from fusion.priors.frontend import Attitudes, FrontEnd, device_attitudes, interpolated
@@ -26,7 +26,7 @@ def strapdown(recording: Recording, initial: State | None = None, *, gravity: fl
     check_recording(recording)
     if initial is None:
         initial = State(recording.t[0])
-        first_second = recording.between(end=initial.t + LEVELLING_TIME)
+        first_second = recording.between(end=initial.t + AVERAGING_TIME)
         up_b = _integrate(first_second, initial, 0.0)[1][-1] if first_second.duration else recording.accel[0]
         kernels.level(up_b, initial.vector)
     recording = from_initial(recording, initial)

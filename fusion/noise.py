@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-GRAVITY = 9.80665
+from fusion.kernels import layout
+
+GRAVITY = layout.GRAVITY
 KNOWN_START = (0.01, 0.05, 0.001)  # rad, m/s and m: the sigmas of an initial state that has no covariance
 
 

@@ -81,7 +81,10 @@ def test_a_filter_opens_whole_and_takes_late_data(tmp_path, name):
     counts = {key: sensor.counts for key, sensor in ekf.diagnostics.sensors.items()}
     assert {key: counts[key].total() for key in saved["end_counts"]} == saved["end_counts"]
     assert not any("too old" in one for one in counts.values())
-    assert np.linalg.norm(ekf.state.position - saved["end"]) < np.sqrt(np.trace(ekf.state.position_cov))
+    if name == "tag_unlocated":  # where 0.2.0 went on to lose the track
+        assert np.linalg.norm((ekf.state.position - recording.truth.position[-1])[:2]) < 1
+    else:
+        assert np.linalg.norm(ekf.state.position - saved["end"]) < np.sqrt(np.trace(ekf.state.position_cov))
 
 
 def test_a_filter_with_a_barometer():

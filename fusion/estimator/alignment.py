@@ -83,7 +83,7 @@ def _try_first_fix(filter: Filter, sample: Measurement, axes: np.ndarray) -> Non
     assert filter.frame.probation
     (slot, since, moves), state = filter.frame.probation, filter.state
     nis = min(state.nis(index, sample, *filter.linearize(index, sample)) for index in state.hypotheses)
-    in_time = sample.t[0] < since + tuning.PROBATION_TIME and moves <= tuning.OUTLIER_RUN
+    in_time = sample.t[0] < since + tuning.RECENT_TIME and moves <= tuning.OUTLIER_RUN
     if disagrees := in_time and nis > state.sensors[slot]["threshold"]:
         _move_origin(filter, sample, axes)
     filter.frame = filter.frame._replace(probation=(slot, since, moves + 1) if disagrees else None)
@@ -98,7 +98,7 @@ def _locate(
     kept = [
         one
         for one in filter.frame.ranges
-        if one[0] > now.t - tuning.RANGE_WINDOW and np.linalg.norm(beacon - one[2:]) > tuning.BEACON_SPREAD
+        if one[0] > now.t - layout.HISTORY_TIME and np.linalg.norm(beacon - one[2:]) > tuning.BEACON_SPREAD
     ]
     ranges = np.array([*kept, (now.t, distance, *beacon)])
     located = trilaterate(ranges[:, 2:], ranges[:, 1], now.position[2])
@@ -120,7 +120,7 @@ def _move_origin(filter: Filter, sample: Measurement, axes: np.ndarray, located:
             shift[axes] = state.solve_for(index, columns, jacobian[:, columns], residual, sample.cov[0])
         else:
             shift[axes] = (located - state.at(index, t).position)[axes]
-            state.reset(index, columns, shift[axes], tuning.LOCATED_SIGMA**2)
+            state.reset(index, columns, shift[axes], (tuning.LOST_SPEED * layout.HISTORY_TIME) ** 2)
         if filter.lineages:
             old = filter.lineages[index]
             filter.lineages[index] = old._replace(moves=(*old.moves, FrameMove(t, 0.0, shift)))
@@ -149,7 +149,7 @@ def restarted(first_pass: Filter, track: Trajectory) -> Filter:
         settled = min(
             int(np.searchsorted(joined.t, max(move.t for move in track.frame_moves))), len(joined) - 1
         )
-        variance = tuning.RESTART_FACTOR * joined.position_cov[[0, settled]].max(axis=0).diagonal()
+        variance = tuning.SIGNIFICANCE**2 * joined.position_cov[[0, settled]].max(axis=0).diagonal()
         shift = joined.position[0] - State.from_vector(0.0, state.vector(0)).position
         state.reset(0, D_POSITION + axes, shift[axes], variance[axes])
     return filter

@@ -370,7 +370,7 @@ def rest_periods(recording: Recording) -> Array:
     log = EKF(rest=True, live=False).run(recording).diagnostics.log
     edges = np.flatnonzero(np.diff(log[:, layout.LOG_STILL], prepend=0, append=0)).reshape(-1, 2)
     ends = log[edges[:, 1] - 1, layout.TIME]
-    starts = log[edges[:, 0], layout.TIME] - tuning.STILL_TICKS / tuning.TICK_RATE
+    starts = log[edges[:, 0], layout.TIME] - tuning.AVERAGING_TIME
     apart = starts[1:] > ends[:-1]  # a spell begins a second before it is noticed, so two may touch
     return np.column_stack(
         [starts[:1].tolist() + starts[1:][apart].tolist(), [*ends[:-1][apart], *ends[-1:]]]

@@ -36,7 +36,7 @@ class ErrorState(Memory):
             table["states"] = table["size"] = table["coupled"] = BASE_SIZE
             table["nature"][[layout.D_VELOCITY, D_POSITION]] = layout.WORLD_VECTOR, layout.WORLD_POSITION
             e["P"][:BASE_SIZE], e["noise_factor"] = 0.0, 1.0
-            e["gates"]["recovered_t"] = e["gates"]["trusted_until"] = -np.inf
+            e["gates"]["disagreed_t"] = -np.inf
 
     def __reduce__(self) -> tuple[type, tuple[Frozen, Mapping[str, slice]], Array]:
         return ErrorState, (self.frozen(), self.blocks), self.samples()

@@ -54,6 +54,7 @@ def blank_state() -> ErrorState:
     ] = -np.inf
     clock["typical_step"], stationarity["next_constraint"] = 1 / tuning.TICK_RATE, layout.FIRST_SENSOR
     sensors["cloned_t"], sensors["white_share"], state.alignment["odometry"][0] = np.nan, 1.0, 1.0
+    stationarity["motion"] = np.inf
     sensors["fused_t"] = sensors["report"][:, layout.TIME] = -np.inf
     return state
 

@@ -20,7 +20,7 @@ _SAME = {
     "settings": "gravity mounting recover_after planar",
     "blocks": "states size decay_rate nature takes_jumps needs_fixes mean=resting_value",
     "alignment": "levelling levelling_until floor odometry pinned_t=pinned_at",
-    "stationarity": "resting still=quiet first_sample=block_start ticks=blocks means=block_means",
+    "stationarity": "resting ticks=blocks means=block_means next_zaru_tick=next_bias_tick",
 }
 
 
@@ -80,7 +80,10 @@ def _shared(old: np.void, snapshot: dict[str, Any], gate: float) -> np.ndarray:
     _copy(state.sensors, old["sensors"], "counts nis_sum report cloned_t=marked_at")
     f["count"], f["order"] = len(snapshot["cores"]), range(len(f["order"]))
     f["settings"]["rest"] = layout.REST_WITH_SPEED if old["wheels_allow_rest"] else old["watches_rest"]
-    f["stationarity"]["next_zaru_tick"] = old["next_bias_tick"]
+    f["stationarity"]["motion"] = 0.0 if old["quiet"] else np.inf
+    clock["tick_samples"] = max(
+        old["block_start"], old["samples"] - round(0.1 / max(old["typical_step"], 1e-6))
+    )
     phases = {
         "searching": layout.SEARCHING,
         "awaits_motion": layout.UNOBSERVED,
@@ -112,10 +115,9 @@ def _shared(old: np.void, snapshot: dict[str, Any], gate: float) -> np.ndarray:
 def _means(old: np.ndarray) -> np.ndarray:
     new = unpacked(initialization.blank_state().frozen())[1].repeat(len(old))
     _copy(new, old, "x span_time up_b noise_power cost noise_factor excess_nis=surprise")
-    _copy(new["gates"], old["sensors"], "outliers outliers_since recovered_t=recovered_at")
+    _copy(new["gates"], old["sensors"], "outliers outliers_since disagreed_t=recovered_at")
     new["span"][:, :7], new["span"][:, layout.SPAN_ROWS :][:, :7] = np.split(old["span"], 2, axis=1)
     new["offset_basis"][:, _PRIOR] = old["slow_basis"]
-    new["gates"]["trusted_until"][:, layout.PRIOR] = old["prior_trusted_until"]
     if old["has_prior"].any():
         new["noise_power"][:, _PRIOR] = 2 * old["slow_sigma"] ** 2 / old["slow_time"]
     return new

@@ -7,13 +7,12 @@ import numpy as np
 
 from fusion.estimator.filter import Filter
 from fusion.kernels import layout, tuning
+from fusion.kernels.gaussian_sum import SPACING
 from fusion.trajectory import FrameMove
-
-_SPACING = math.tau / tuning.HYPOTHESES
 
 
 def split(filter: Filter) -> None:
-    _replace_hypotheses(filter, [k * _SPACING for k in range(tuning.HYPOTHESES)], _SPACING / 2)
+    _replace_hypotheses(filter, [k * SPACING for k in range(tuning.HYPOTHESES)], SPACING / 2)
 
 
 def collapse(filter: Filter) -> None:
@@ -23,7 +22,7 @@ def collapse(filter: Filter) -> None:
 
 def turn(filter: Filter, angle: float) -> None:
     """Take up a heading that one sample tells, near enough for that sample's update to do the rest."""
-    _replace_hypotheses(filter, [angle], 0.9 * tuning.LINEAR_HEADING)
+    _replace_hypotheses(filter, [angle], SPACING / 2)
     filter.state.alignment["was_aligned"] = True
 
 

@@ -29,15 +29,16 @@ from fusion.kernels.rotations import (
     matrix_columns,
     put_vector,
     put_vector_row,
-    vector_at,
     rotate,
     scaled,
     subtract,
+    vector_at,
     vector_row,
 )
 from fusion.kernels.simd import add_row, add_rows, put_row
 from fusion.kernels.strapdown import Navigation, Sample
 
+_COASTING_POWER = tuning.UNSEEN_ACCEL**2 * tuning.UNSEEN_TIME
 _PENDING, _TERM_ROWS = SPAN_ROWS - 1, 2 * SPAN_ROWS
 
 
@@ -215,7 +216,7 @@ def _add_imu_noise(f: Filter, e: Estimate, duration: float) -> None:
         e.P[i, i] += duration * e.noise_power[i] * (e.noise_factor if i < D_POSITION else 1.0)
     slips = dead_reckons(f) and not f.stationarity.resting
     for i in range(D_VELOCITY, D_VELOCITY + 3):
-        e.P[i, i] += duration * (tuning.COASTING_POWER * f.alignment.levelling + f.slip_power * slips)
+        e.P[i, i] += duration * (_COASTING_POWER * f.alignment.levelling + f.slip_power * slips)
 
 
 @helper

@@ -8,6 +8,7 @@ from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_VELOCITY, D_YAW, Estimate, Filter, Sensor
 
 CARRY_ON, SPLIT, COLLAPSE, TURN = range(4)
+SPACING = math.tau / tuning.HYPOTHESES
 
 
 @inline
@@ -24,9 +25,14 @@ def heading_found(f: Filter) -> bool:
 
 
 @inline
+def is_still(f: Filter) -> bool:
+    return bool(f.stationarity.motion < 1.0)
+
+
+@inline
 def _is_nonlinear(f: Filter) -> bool:
     """Whether the heading may be too far off for a linear update."""
-    return bool(hypothesis(f, 0).P[D_YAW, D_YAW] > tuning.LINEAR_HEADING**2)
+    return bool(hypothesis(f, 0).P[D_YAW, D_YAW] > SPACING**2)
 
 
 @helper
@@ -41,8 +47,8 @@ def _is_observable(f: Filter) -> bool:
     squared_speed = explained / P[D_YAW, D_YAW]
     if dead_reckons(f):
         return bool(squared_speed > tuning.SLOWEST_SPEED**2)
-    least = (0.2 * tuning.SLOWEST_SPEED) ** 2 + tuning.OBSERVABLE_SHARE * (total - explained)
-    return bool(not f.stationarity.still and squared_speed > least)
+    least = tuning.OBSERVABLE_SHARE * (tuning.SLOWEST_SPEED**2 + total - explained)
+    return bool(not is_still(f) and squared_speed > least)
 
 
 @helper
@@ -55,7 +61,7 @@ def search_step(f: Filter, sensor: Sensor) -> int:
     if _is_observable(f):
         return SPLIT if _is_nonlinear(f) else CARRY_ON
     # Hypotheses that have learnt nothing, and will not while all stays still, only drift apart by chance.
-    idle = f.stationarity.still and f.count == tuning.HYPOTHESES
+    idle = is_still(f) and f.count == tuning.HYPOTHESES
     for k in range(f.count):
         idle &= abs(hypothesis(f, k).cost - hypothesis(f, 0).cost) < tuning.CLEAR_LEAD
     return COLLAPSE if f.count > 1 and (idle or _is_nonlinear(f)) else CARRY_ON
@@ -78,12 +84,11 @@ def reweigh(f: Filter) -> None:
     if hypothesis(f, best).cost < hypothesis(f, 0).cost - tuning.CLEAR_LEAD:
         f.order[0], f.order[best] = f.order[best], f.order[0]
     leader, kept = hypothesis(f, 0), 1
-    apart = tuning.RECKONED_MERGE_ANGLE if dead_reckons(f) else tuning.MERGE_ANGLE
     for k in range(1, f.count):
         e, agreement = hypothesis(f, k), 0.0
         for i in range(4):
             agreement += e.x[i] * leader.x[i]
-        if abs(agreement) < math.cos(0.5 * apart) and e.cost < leader.cost + tuning.PRUNE_COST:
+        if abs(agreement) < math.cos(0.5 * tuning.FOUND_HEADING) and e.cost < leader.cost + tuning.PRUNE_COST:
             f.order[kept] = f.order[k]
             kept += 1
     f.count = kept

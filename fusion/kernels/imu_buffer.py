@@ -53,10 +53,10 @@ def recalled(f: Filter, e: Estimate, number: int) -> Sample:
 
 @helper
 def coast(navigation: Navigation, old: Sample, new: Sample, dt: float) -> Navigation:
-    """A step at constant velocity. The rates at the ends of a long gap say little of its middle."""
+    """A step at constant velocity. The rate at each end of a gap holds only for a short while."""
     q, v, p = navigation
-    turning_time = min(max(dt, -tuning.LONGEST_TURN), tuning.LONGEST_TURN)
-    return compose(q, exp(scaled(0.5 * turning_time, add(old[0], new[0])))), v, add_scaled(p, dt, v)
+    turning_time = min(max(0.5 * dt, -tuning.LONG_GAP), tuning.LONG_GAP)
+    return compose(q, exp(scaled(turning_time, add(old[0], new[0])))), v, add_scaled(p, dt, v)
 
 
 @helper

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fusion.kernels.tuning import HYPOTHESES, STILL_TICKS
+from fusion.kernels.tuning import AVERAGING_TIME, HYPOTHESES, TICK_RATE
 
 # Records of the dtypes below, as numba sees them.
 Filter = Any
@@ -19,6 +19,8 @@ Sensor = Any
 D_ATTITUDE, D_VELOCITY, D_POSITION, D_GYRO_BIAS, D_ACCEL_BIAS, BASE_SIZE = 0, 3, 6, 9, 12, 15
 D_YAW = D_ATTITUDE + 2
 PLAIN, WORLD_VECTOR, WORLD_POSITION, WORLD_ATTITUDE = range(4)  # how three states turn with the world
+GRAVITY, EARTH_RATE = 9.80665, 7.292e-5  # m/s² and rad/s
+WINDOW_TICKS = round(AVERAGING_TIME * TICK_RATE)
 
 # Limits. They bound memory and time, and do not change a result that lies within them.
 MOST_STATES, MOST_IMU_TERMS = 52, 24
@@ -89,6 +91,7 @@ CLOCK = _record(
     ("long_gaps", "i8"),  # in a row
     ("odd_steps", "i8", 4),
     ("ticks", "i8"),
+    ("tick_samples", "i8", 2),  # how many had been taken by the last tick but one, and by the last
     ("tick_origin", "f8"),
     ("tick_t", "f8"),  # of the latest sample that was a tick
     ("next_tick", "f8"),
@@ -125,13 +128,10 @@ ALIGNMENT = _record(
 )
 
 STATIONARITY = _record(
-    ("first_sample", "i8"),  # of the tick under way
     ("ticks", "i8"),  # for which it has listened
-    ("means", "f8", (STILL_TICKS, 6)),
-    ("rate_scatter", "f8"),  # infinite where there is plain motion
-    ("force_scatter", "f8"),
+    ("means", "f8", (WINDOW_TICKS, 6)),
     ("moving_t", "f8"),  # when a speed sensor last showed motion
-    ("still", "?"),
+    ("motion", "f8"),  # the scatter of those means, as a multiple of the most that stillness allows
     ("resting", "?"),
     ("next_zaru_tick", "i8"),
     ("next_constraint", "i8"),  # a slot
@@ -158,8 +158,7 @@ SENSOR = _record(
 _GATE = _record(
     ("outliers", "i8"),  # in a row
     ("outliers_since", "f8"),
-    ("recovered_t", "f8"),
-    ("trusted_until", "f8"),
+    ("disagreed_t", "f8"),  # when it was last believed against the gate
 )
 
 # What all hypotheses have in common.

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from fusion.kernels import layout
 from fusion.kernels.covariance import dead_reckons, restart_recent_position
 from fusion.kernels.gaussian_sum import CARRY_ON, hypothesis, note_observability, search_step

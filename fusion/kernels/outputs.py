@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fusion.kernels import layout
 from fusion.kernels.covariance import put_position_cov
-from fusion.kernels.gaussian_sum import heading_found, hypothesis
+from fusion.kernels.gaussian_sum import heading_found, hypothesis, is_still
 from fusion.kernels.imu_buffer import recalled
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import Filter, Sensor
@@ -53,7 +53,7 @@ def _put_tick(f: Filter, row: Buffer) -> None:
     row[layout.TIME], row[layout.LOG_FOUND], row[layout.LOG_STILL] = (
         f.clock.t,
         heading_found(f),
-        f.stationarity.still,
+        is_still(f),
     )
     row[layout.LOG_SCALE] = x[own + SCALE + 1] if own else 0.0
     row[layout.LOG_DIRECTION] = x[own + DIRECTION + 1] if own else 0.0

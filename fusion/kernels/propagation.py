@@ -9,7 +9,7 @@ from fusion.kernels.imu_buffer import advance, corrected, reading, recalled, rem
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, Estimate, Filter
 from fusion.kernels.rotations import ZERO, Vector, add, dot, inverse, levelled, put_vector, rotate, vector_at
-from fusion.kernels.strapdown import Sample, navigation_of, put_navigation, step, unbiased
+from fusion.kernels.strapdown import navigation_of, put_navigation, step, unbiased
 from fusion.kernels.tuning import LONG_GAP, TICK_RATE
 
 _TINY_SHARE, _LONGEST_TINY_STEP = 0.1, 5e-4  # of the usual step, and in s; such steps are only counted
@@ -25,7 +25,7 @@ def is_usable(f: Filter, t: float, gyro: Vector, accel: Vector) -> bool:
 
 @inline
 def _is_gap(f: Filter, dt: float) -> bool:
-    return bool(dt > min(max(tuning.SHORTEST_GAP, tuning.GAP_STEPS * f.clock.typical_step), LONG_GAP))
+    return bool(dt > min(f.clock.typical_step + tuning.SHORTEST_GAP, LONG_GAP))
 
 
 @inline
@@ -56,7 +56,7 @@ def _integrate_in_general(f: Filter, e: Estimate, elapsed: float, gyro: Vector, 
     if levelling:
         if f.clock.samples == 0 or dt > LONG_GAP:
             put_vector(e.up_b, 0, ZERO)
-            _reset_tilt(f, e, tuning.LEVELLING_TILT)
+            _reset_tilt(f, e, tuning.LEVELLED_TILT * math.sqrt(layout.WINDOW_TICKS))  # not yet averaged
         # Specific force, summed in axes that the gyro holds still, tends to point up.
         up_b = add(rotate(inverse(q), rotate(before[0], vector_at(e.up_b, 0))), new[1])
         put_vector(e.up_b, 0, up_b)
@@ -68,9 +68,12 @@ def _integrate_in_general(f: Filter, e: Estimate, elapsed: float, gyro: Vector, 
 def _add_unseen_motion(f: Filter, e: Estimate, dt: float) -> None:
     propagate(f, e)
     velocity, paused = navigation_of(e.x)[1], max(dt - tuning.LONGEST_COAST, 0.0)
-    speed = min(tuning.UNSEEN_ACCEL * dt, tuning.UNSEEN_SPEED)
+    angle, speed = (
+        tuning.UNSEEN_RATE * min(dt, tuning.UNSEEN_TIME),
+        tuning.UNSEEN_ACCEL * min(dt, tuning.UNSEEN_TIME),
+    )
     for i in range(3):
-        e.P[D_ATTITUDE + i, D_ATTITUDE + i] += min(tuning.UNSEEN_RATE * dt, tuning.UNSEEN_ANGLE) ** 2
+        e.P[D_ATTITUDE + i, D_ATTITUDE + i] += angle**2
         e.P[D_VELOCITY + i, D_VELOCITY + i] += speed**2
         e.P[D_POSITION + i, D_POSITION + i] += (0.5 * speed * dt) ** 2 + paused**2 * dot(velocity, velocity)
 
@@ -95,23 +98,22 @@ def advance_clock(f: Filter, t: float, gyro: Vector, accel: Vector) -> bool:
     if clock.samples == 0 or dt > LONG_GAP:
         clock.t = clock.t if clock.samples else -math.inf  # all that is earlier belongs to the first sample
         f.alignment.levelling |= dt > LONG_GAP
-        f.alignment.levelling_until = t + tuning.LEVELLING_TIME
+        f.alignment.levelling_until = t + tuning.AVERAGING_TIME
         clock.tick_origin, clock.next_tick = t, t + 1 / TICK_RATE
-        f.stationarity.first_sample, f.stationarity.ticks, f.stationarity.resting = clock.samples, 0, False
+        clock.tick_samples[1], f.stationarity.ticks, f.stationarity.resting = clock.samples, 0, False
     remember(f, t, gyro, accel, f.alignment.levelling)
-    clock.typical_step += (min(dt, 1 / TICK_RATE) - clock.typical_step) * 0.1  # a mean of about ten
-    clock.samples, clock.previous_t, clock.t, clock.previous_tick_t = (
-        clock.samples + 1,
-        clock.t,
-        t,
-        clock.tick_t,
-    )
+    clock.samples, clock.previous_tick_t = clock.samples + 1, clock.tick_t
+    clock.previous_t, clock.t = clock.t, t
     if t < clock.next_tick:
         return False
-    clock.next_tick = (
-        clock.tick_origin + (math.floor((t - clock.tick_origin) * TICK_RATE + 1e-6) + 1) / TICK_RATE
+    clock.typical_step = (t - max(clock.tick_t, clock.tick_origin)) / (clock.samples - clock.tick_samples[1])
+    clock.tick_samples[0], clock.tick_samples[1] = clock.tick_samples[1], clock.samples
+    passed = math.floor((t - clock.tick_origin) * TICK_RATE + 1e-6)
+    clock.ticks, clock.tick_t, clock.next_tick = (
+        clock.ticks + 1,
+        t,
+        clock.tick_origin + (passed + 1) / TICK_RATE,
     )
-    clock.ticks, clock.tick_t = clock.ticks + 1, t
     return True
 
 

@@ -4,6 +4,7 @@ import math
 
 from fusion.kernels import layout, tuning
 from fusion.kernels.covariance import dead_reckons
+from fusion.kernels.gaussian_sum import SPACING
 from fusion.kernels.jit import helper
 from fusion.kernels.kalman import estimate_error, innovate
 from fusion.kernels.layout import (
@@ -19,47 +20,49 @@ from fusion.kernels.layout import (
 from fusion.kernels.rotations import Buffer, dot, vector_at
 from fusion.kernels.simd import add_row
 
+_LOST_TILT = tuning.LOST_SPEED / (layout.GRAVITY * tuning.UNSEEN_TIME)  # which would explain that speed
+
 
 @helper
 def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
     """Judge a measurement by its NIS, and leave the verdict in `e.outcome`."""
     sensor, gate, m, now = f.sensors[slot], e.gates[slot], int(row[layout.SIZE]), f.clock.t
-    is_fix, threshold = sensor.observes & layout.SEES_PLACE, sensor.threshold
-    silent = row[layout.TIME] - sensor.report[layout.TIME] > tuning.OUTAGE
-    if sensor.observes & layout.SEES_HEADING and sensor.counts[layout.ACCEPTED] and silent:
-        threshold *= tuning.OUTAGE_GATE
-    trusted = now < gate.trusted_until
-    if trusted:
-        threshold = math.inf
+    is_fix, is_prior = sensor.observes & layout.SEES_PLACE, row[layout.KIND] == layout.PRIOR_VELOCITY
+    threshold, disagreed_lately = sensor.threshold, now - gate.disagreed_t < tuning.RECENT_TIME
+    was_silent = row[layout.TIME] - sensor.report[layout.TIME] > tuning.UNSEEN_TIME
+    if was_silent and sensor.observes & layout.SEES_HEADING and sensor.counts[layout.ACCEPTED]:
+        threshold *= tuning.HEAVY_TAIL  # as the filter's own errors have, after an outage
+    if is_prior and disagreed_lately:
+        threshold = math.inf  # the IMU is the likelier culprit: it may be clipping
     nis, determinant = innovate(f, e, row)
     e.nis, e.outcome = nis, layout.ACCEPTED
     if f.count > 1:
         e.cost += min(nis, threshold) + math.log(determinant)
-    if is_fix and not dead_reckons(f) and threshold < math.inf:
-        _adapt_process_noise(e, nis, threshold, m)
+    if is_fix and not dead_reckons(f) and threshold < math.inf and math.isfinite(nis):
+        _adapt_process_noise(e, min(nis, threshold) / m)
     if not nis <= threshold:
-        if gate.outliers == 0:
-            gate.outliers_since = now
+        gate.outliers_since = gate.outliers_since if gate.outliers else now
         gate.outliers += 1
         waited = gate.outliers > tuning.OUTLIER_RUN and now - gate.outliers_since >= sensor.patience
         e.outcome = layout.RECOVERED if waited and math.isfinite(nis) else layout.OUTLIER
     if e.outcome == layout.OUTLIER:
-        if is_fix and gate.outliers == 1 and nis < tuning.NEAR_MISS * threshold:
+        if is_fix and gate.outliers == 1 and nis < tuning.HEAVY_TAIL * threshold:
+            # If the filter is the one that erred, the next fix will miss by as much, and then pass.
             error = estimate_error(f, e, m)
             for i in range(f.blocks.size):
                 add_row(e.P, i, f.work[error, i], f.work, error, f.blocks.size)
         return False
     if e.outcome == layout.RECOVERED:
-        _reset_covariance(f, e, slot, m)
+        _reset_covariance(f, e, m, disagreed_lately and sensor.observes & layout.SEES_HEADING != 0)
         innovate(f, e, row)
-    if row[layout.KIND] == layout.PRIOR_VELOCITY and nis > sensor.threshold:
-        gate.trusted_until = now + tuning.TRUST_TIME
+    if e.outcome == layout.RECOVERED or (is_prior and nis > sensor.threshold):
+        gate.disagreed_t = now
     gate.outliers = 0
     return True
 
 
 @helper
-def _reset_covariance(f: Filter, e: Estimate, slot: int, m: int) -> None:
+def _reset_covariance(f: Filter, e: Estimate, m: int, relapsed: bool) -> None:
     """Admit that the state is wrong by as much as a sensor says, in whatever it sees best."""
     P, H, own_fault, miss = e.P, e.H, False, 0.0
     for i in range(m):
@@ -69,7 +72,7 @@ def _reset_covariance(f: Filter, e: Estimate, slot: int, m: int) -> None:
         for i in range(m):
             sensitivity += H[i, j] ** 2
         if f.blocks.takes_jumps[j] and sensitivity > 0.0:
-            P[j, j] += tuning.RESET_FACTOR * miss / sensitivity
+            P[j, j] += tuning.INFLATION * miss / sensitivity
             own_fault = True
     if own_fault:
         return
@@ -77,36 +80,28 @@ def _reset_covariance(f: Filter, e: Estimate, slot: int, m: int) -> None:
         for block in (D_POSITION, D_VELOCITY, D_ATTITUDE, D_GYRO_BIAS, D_ACCEL_BIAS):
             seen = vector_at(H[i], block)
             if dot(seen, seen) > 1e-12:
-                variance = e.residual[i] ** 2 if block == D_ATTITUDE else tuning.RESET_FACTOR * miss
+                variance = e.residual[i] ** 2 if block == D_ATTITUDE else tuning.INFLATION * miss
                 for j in range(3):
                     for k in range(3):
                         P[block + j, block + k] += variance * seen[j] * seen[k] / dot(seen, seen) ** 2
                 break
-    # Whatever drove the state away may still be at work.
+    # Whatever drove the state away may still be at work. If fixes soon need another reset, it is the heading.
     for j in range(3):
-        P[D_VELOCITY + j, D_VELOCITY + j] += tuning.RESET_SPEED**2
-        P[D_ATTITUDE + j, D_ATTITUDE + j] += tuning.RESET_TILT**2
-    # A jump is mended by one recovery. If fixes soon need another, suspect the biases and the heading.
-    gate = e.gates[slot]
-    relapsed = f.clock.t - gate.recovered_t < tuning.RELAPSE_TIME
-    if f.sensors[slot].observes & layout.SEES_HEADING and relapsed and not f.has_prior:
-        P[D_YAW, D_YAW] += tuning.LINEAR_HEADING**2
-        for j in range(3):
-            P[D_GYRO_BIAS + j, D_GYRO_BIAS + j] += tuning.RESET_GYRO_BIAS**2
-            P[D_ACCEL_BIAS + j, D_ACCEL_BIAS + j] += tuning.RESET_ACCEL_BIAS**2
-    gate.recovered_t = f.clock.t
+        P[D_VELOCITY + j, D_VELOCITY + j] += tuning.LOST_SPEED**2
+        P[D_ATTITUDE + j, D_ATTITUDE + j] += _LOST_TILT**2
+    if relapsed and not f.has_prior:
+        P[D_YAW, D_YAW] += SPACING**2
 
 
 @helper
-def _adapt_process_noise(e: Estimate, nis: float, threshold: float, m: int) -> None:
+def _adapt_process_noise(e: Estimate, nis: float) -> None:
     """Trust the IMU less while fixes keep disagreeing with it: it may be shaken harder than its noise says.
 
-    This is a cumulative sum test, which chance seldom trips. Wild fixes are the fault of their sensor.
+    This is a cumulative sum test on the NIS per component, which chance seldom trips.
     """
-    if nis < tuning.WILD * threshold:
-        most = tuning.CHANCE_EXCESS + math.log(tuning.LARGEST_FACTOR) / tuning.ADAPTATION
-        e.excess_nis = min(max(e.excess_nis + min(nis, threshold) / m - tuning.USUAL_NIS, 0.0), most)
-        e.noise_factor = math.exp(tuning.ADAPTATION * max(e.excess_nis - tuning.CHANCE_EXCESS, 0.0))
+    most = tuning.SIGNIFICANCE + math.log(tuning.INFLATION) / tuning.ADAPTATION
+    e.excess_nis = min(max(e.excess_nis + nis - tuning.USUAL_NIS, 0.0), most)
+    e.noise_factor = math.exp(tuning.ADAPTATION * max(e.excess_nis - tuning.SIGNIFICANCE, 0.0))
 
 
 @helper
@@ -115,6 +110,6 @@ def adapt_distortion(f: Filter, e: Estimate, own: int, elapsed: float) -> None:
     field, bent = vector_at(e.x, own + 1), vector_at(e.x, own + 4)
     along = (field[0] * bent[0] + field[1] * bent[1]) ** 2 / max(field[0] ** 2 + field[1] ** 2, 1e-9)
     variance = tuning.LEAST_DISTORTION**2 + tuning.DISTORTION_GAIN * (along + bent[2] ** 2)
-    share = min(abs(elapsed), 1.0) / tuning.DISTORTION_MEMORY
+    share = min(abs(elapsed), tuning.AVERAGING_TIME) / tuning.RECENT_TIME
     for i in range(own + 3, own + 6):
         e.noise_power[i] += share * (2.0 * variance * f.blocks.decay_rate[i] - e.noise_power[i])
