@@ -15,6 +15,7 @@ import numpy as np
 
 from fusion._checks import Array
 from fusion.estimator import yaw_gsf
+from fusion.estimator.error_state import FLOOR
 from fusion.estimator.filter import Filter, Frame
 from fusion.kernels import api, gaussian_sum, layout, tuning
 from fusion.kernels.layout import D_POSITION
@@ -113,6 +114,8 @@ def _move_origin(filter: Filter, sample: Measurement, axes: np.ndarray, located:
     if not axes.any():
         return
     columns, state.alignment["pinned_t"] = D_POSITION + np.flatnonzero(axes), t
+    if located is not None:
+        state.free_floor()
     for index in state.hypotheses:
         shift = np.zeros(3)
         if located is None:
@@ -143,6 +146,8 @@ def restarted(first_pass: Filter, track: Trajectory) -> Filter:
         state.open_heading(tuning.UNKNOWN_HEADING)
         state.turn(0, first_pass.lineages[first_pass.leader].start_turn, tuning.UNKNOWN_HEADING)
         state.alignment["heading"] = layout.ALIGNED
+    if FLOOR in first_pass.state.blocks:
+        state.free_floor()
     if any(found.pinned) and track.frame_moves:
         joined, axes = track.in_one_frame(), np.flatnonzero(found.pinned)
         assert joined.position_cov is not None

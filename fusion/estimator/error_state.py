@@ -20,7 +20,7 @@ from fusion.noise import ImuNoise
 from fusion.state import BLOCKS, State
 
 UP = np.array([0.0, 0.0, 1.0])
-RECENT = "(recent position)"
+RECENT, FLOOR = "(recent position)", "(floor)"
 _MOST_ADDED = 29  # by sensors; the rest of the room is the prior's and the filter's own
 _DIFFUSE = 1e5  # stands for infinity, in units of the variance that one sample leaves
 
@@ -142,8 +142,17 @@ class ErrorState(Memory):
         e["x"][states + 1] += shift
         e["P"][states, :] = e["P"][: self.table["size"], states] = 0.0
         e["P"][states, states] = variance
-        if index == self.hypotheses[0]:  # a planar body's floor is wherever the frame puts the body
-            self.alignment["floor"] += shift[states == D_POSITION + 2].sum()
+        if (height := D_POSITION + 2) in states:  # a planar body's floor is wherever the frame puts the body
+            self.alignment["floor"] += shift[states == height].sum() * (index == self.hypotheses[0])
+            if floor := self.sensors[layout.FLOOR]["first_state"]:
+                e["P"][floor] = e["P"][height]
+                e["P"][: self.table["size"], floor] = e["P"][: self.table["size"], height]
+
+    def free_floor(self) -> None:
+        """Estimate a planar body's floor too, from the next `reset` of the height on."""
+        if self.shared["settings"]["planar"] and FLOOR not in self.blocks:
+            self.add(FLOOR, AddedState(0.0, 0.0))
+            self.sensors[layout.FLOOR]["first_state"] = self.blocks[FLOOR].start
 
     def _world_blocks(self) -> list[tuple[slice, bool]]:
         """Those that turn with the world, and whether each is an attitude."""

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fusion.kernels import layout
+from fusion.kernels.buffers import Buffer, vector_row
 from fusion.kernels.covariance import propagate
 from fusion.kernels.gaussian_sum import hypothesis, reweigh
 from fusion.kernels.jit import inline, kernel
@@ -13,7 +14,6 @@ from fusion.kernels.odometry import keep_odometry, odometry_pose
 from fusion.kernels.outputs import Outputs, put_report, put_state
 from fusion.kernels.propagation import advance_clock, finish_levelling, integrate, is_usable
 from fusion.kernels.robust import passes_gate
-from fusion.kernels.rotations import Buffer, vector_row
 from fusion.kernels.zupt import detect_stationarity, put_constraint
 
 SAMPLE, INTERVAL, MEASUREMENT = range(3)  # a cursor holds the next of each

@@ -4,13 +4,13 @@ import math
 
 from fusion.kernels import gaussian_sum, layout, measurement
 from fusion.kernels.algorithm import FINISHED, INTERVAL, MEASUREMENT, PLACE, SAMPLE, SLOT, Log, run
+from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.covariance import carry, propagate
 from fusion.kernels.imu_buffer import reach, rewind
 from fusion.kernels.jit import expanded, inline, kernel
 from fusion.kernels.layout import KIND, UNPREPARED, Filter
 from fusion.kernels.odometry import keep_odometry, odometry_pose
 from fusion.kernels.outputs import Outputs
-from fusion.kernels.rotations import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.strapdown import navigation_of, put_navigation
 

@@ -3,11 +3,12 @@
 import math
 
 from fusion.kernels import layout
+from fusion.kernels.buffers import vector_at
 from fusion.kernels.covariance import dead_reckons
 from fusion.kernels.jit import helper
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_YAW, Estimate, Filter, Sensor
-from fusion.kernels.rotations import subtract, vector_at
 from fusion.kernels.simd import add_row
+from fusion.kernels.vectors import subtract
 
 
 @helper

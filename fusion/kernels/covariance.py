@@ -2,41 +2,14 @@
 
 import math
 
-from fusion.kernels import tuning
+from fusion.kernels import layout, tuning
+from fusion.kernels.buffers import Buffer, put_vector, put_vector_row, vector_at, vector_row
 from fusion.kernels.jit import helper, inline
-from fusion.kernels.layout import (
-    BASE_SIZE,
-    D_ACCEL_BIAS,
-    D_ATTITUDE,
-    D_GYRO_BIAS,
-    D_POSITION,
-    D_VELOCITY,
-    SPAN_FORCE,
-    SPAN_LEVER,
-    SPAN_ROWS,
-    SPAN_TURN,
-    Estimate,
-    Filter,
-)
-from fusion.kernels.rotations import (
-    AXES,
-    ZERO,
-    Buffer,
-    Vector,
-    add,
-    add_scaled,
-    cross,
-    matrix_columns,
-    put_vector,
-    put_vector_row,
-    rotate,
-    scaled,
-    subtract,
-    vector_at,
-    vector_row,
-)
+from fusion.kernels.layout import D_POSITION, D_VELOCITY, SPAN_FORCE, SPAN_ROWS, SPAN_TURN, Estimate, Filter
+from fusion.kernels.rotations import matrix_columns, rotate
 from fusion.kernels.simd import add_row, add_rows, put_row
 from fusion.kernels.strapdown import Navigation, Sample
+from fusion.kernels.vectors import AXES, ZERO, Vector, add, add_scaled, cross, scaled, subtract
 
 _COASTING_POWER = tuning.UNSEEN_ACCEL**2 * tuning.UNSEEN_TIME
 _PENDING, _TERM_ROWS = SPAN_ROWS - 1, 2 * SPAN_ROWS
@@ -79,10 +52,10 @@ def accumulate(span: Buffer, old: Navigation, new: Navigation, dt: float, gravit
 
 @inline
 def _grow_column(span: Buffer, column: int, twice_axis: Vector, push: Vector, dt: float) -> None:
-    turn, lever = vector_row(span, SPAN_TURN + column), vector_row(span, SPAN_LEVER + column)
+    turn, lever = vector_row(span, SPAN_TURN + column), vector_row(span, layout.SPAN_LEVER + column)
     put_vector_row(span, SPAN_TURN + column, add_scaled(turn, 0.5 * dt, twice_axis))
     put_vector_row(
-        span, SPAN_LEVER + column, add(lever, cross(push, add_scaled(turn, 0.25 * dt, twice_axis)))
+        span, layout.SPAN_LEVER + column, add(lever, cross(push, add_scaled(turn, 0.25 * dt, twice_axis)))
     )
 
 
@@ -131,13 +104,13 @@ def transition(f: Filter, span: Buffer, duration: float, change: Buffer) -> None
         for block, first in ((D_VELOCITY, 0), (D_POSITION, SPAN_ROWS)):
             tipped = cross(AXES[j], vector_row(span, first + SPAN_FORCE))
             for i in range(3):
-                change[block + i, D_ATTITUDE + j] = tipped[i]
-                change[block + i, D_GYRO_BIAS + j] = span[first + SPAN_LEVER + j, i]
-                change[block + i, D_ACCEL_BIAS + j] = -span[first + SPAN_TURN + j, i]
+                change[block + i, layout.D_ATTITUDE + j] = tipped[i]
+                change[block + i, layout.D_GYRO_BIAS + j] = span[first + layout.SPAN_LEVER + j, i]
+                change[block + i, layout.D_ACCEL_BIAS + j] = -span[first + SPAN_TURN + j, i]
         for i in range(3):
-            change[D_ATTITUDE + i, D_GYRO_BIAS + j] = -span[SPAN_TURN + j, i]
-    for i in range(9 * (f.blocks.coupled > BASE_SIZE)):
-        for j in range(BASE_SIZE, f.blocks.coupled):
+            change[layout.D_ATTITUDE + i, layout.D_GYRO_BIAS + j] = -span[SPAN_TURN + j, i]
+    for i in range(9 * (f.blocks.coupled > layout.BASE_SIZE)):
+        for j in range(layout.BASE_SIZE, f.blocks.coupled):
             change[i, j] = 0.0
         for k in range(f.blocks.imu_term_count):
             change[i, f.blocks.imu_terms[k, 0]] = span[_TERM_ROWS + 3 * k + i // 3, i % 3]
@@ -152,14 +125,14 @@ def _transform_rows(P: Buffer, change: Buffer, recent: int, coupled: int, width:
         add_rows(P, recent, change, D_POSITION, 0, coupled, width)
     add_rows(P, D_POSITION, change, D_POSITION, 0, coupled, width)
     add_rows(P, D_VELOCITY, change, D_VELOCITY, 0, D_VELOCITY, width)
-    add_rows(P, D_VELOCITY, change, D_VELOCITY, D_GYRO_BIAS, coupled, width)
+    add_rows(P, D_VELOCITY, change, D_VELOCITY, layout.D_GYRO_BIAS, coupled, width)
     add_rows(
         P,
-        D_ATTITUDE,
+        layout.D_ATTITUDE,
         change,
-        D_ATTITUDE,
-        D_GYRO_BIAS,
-        coupled if coupled > BASE_SIZE else D_ACCEL_BIAS,
+        layout.D_ATTITUDE,
+        layout.D_GYRO_BIAS,
+        coupled if coupled > layout.BASE_SIZE else layout.D_ACCEL_BIAS,
         width,
     )
 
@@ -212,7 +185,7 @@ def evolve(f: Filter, e: Estimate, i: int, duration: float) -> None:
 
 @inline
 def _add_imu_noise(f: Filter, e: Estimate, duration: float) -> None:
-    for i in range(BASE_SIZE):
+    for i in range(layout.BASE_SIZE):
         e.P[i, i] += duration * e.noise_power[i] * (e.noise_factor if i < D_POSITION else 1.0)
     slips = dead_reckons(f) and not f.stationarity.resting
     for i in range(D_VELOCITY, D_VELOCITY + 3):
@@ -226,7 +199,7 @@ def carry(f: Filter, e: Estimate, change: Buffer, duration: float) -> None:
     _add_imu_noise(f, e, 0.5 * duration)
     _transform(f, e, change)
     _add_imu_noise(f, e, 0.5 * duration)
-    for i in range(BASE_SIZE, f.blocks.states):
+    for i in range(layout.BASE_SIZE, f.blocks.states):
         if not f.blocks.paced[i]:
             evolve(f, e, i, duration)
 

@@ -1,28 +1,20 @@
 """States seen from another frame."""
 
-from fusion.kernels.jit import helper, kernel
-from fusion.kernels.layout import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY
-from fusion.kernels.rotations import (
-    AXES,
+from fusion.kernels.buffers import (
     Buffer,
-    Quaternion,
-    Vector,
-    add,
-    compose,
-    cross,
-    inverse,
     put_quaternion_row,
     put_vector,
     put_vector_row,
     quaternion_at,
     quaternion_row,
-    rotate,
-    scaled,
-    subtract,
     vector_at,
     vector_row,
 )
+from fusion.kernels.jit import helper, kernel
+from fusion.kernels.layout import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY
+from fusion.kernels.rotations import Quaternion, compose, inverse, rotate
 from fusion.kernels.strapdown import Navigation, navigation_of, put_navigation
+from fusion.kernels.vectors import AXES, Vector, add, cross, scaled, subtract
 
 
 @helper

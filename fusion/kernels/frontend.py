@@ -2,22 +2,10 @@
 
 import math
 
+from fusion.kernels.buffers import Buffer, put_vector, put_vector_row, quaternion_row, vector_at, vector_row
 from fusion.kernels.jit import kernel
-from fusion.kernels.rotations import (
-    ZERO,
-    Buffer,
-    add_scaled,
-    blend,
-    exp,
-    put_vector,
-    put_vector_row,
-    quaternion_row,
-    rotate,
-    scaled,
-    subtract,
-    vector_at,
-    vector_row,
-)
+from fusion.kernels.rotations import exp, rotate
+from fusion.kernels.vectors import ZERO, add_scaled, blend, scaled, subtract
 
 CARRY_SIZE = 13  # the last sample's t, gyro and accel, then the open cell's two sums
 

@@ -44,11 +44,10 @@ def _is_observable(f: Filter) -> bool:
     for i in range(D_VELOCITY, D_VELOCITY + 2):
         explained += P[i, D_YAW] ** 2 / P[D_YAW, D_YAW]
         total += P[i, i]
-    squared_speed = explained / P[D_YAW, D_YAW]
-    if dead_reckons(f):
-        return bool(squared_speed > tuning.SLOWEST_SPEED**2)
-    least = tuning.OBSERVABLE_SHARE * (tuning.SLOWEST_SPEED**2 + total - explained)
-    return bool(not is_still(f) and squared_speed > least)
+    # Without dead reckoning the velocity is always uncertain, and a small share of it must do.
+    share = 1.0 if dead_reckons(f) else tuning.OBSERVABLE_SHARE
+    least = share * (tuning.SLOWEST_SPEED**2 + total - explained)
+    return bool(not is_still(f) and explained / P[D_YAW, D_YAW] > least)
 
 
 @helper

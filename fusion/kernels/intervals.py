@@ -2,19 +2,11 @@
 
 import math
 
+from fusion.kernels.buffers import Buffer, put_vector, quaternion_row, vector_at
 from fusion.kernels.jit import helper, kernel
 from fusion.kernels.layout import KIND, PRIOR_VELOCITY, SIZE, START, TIME, UNFAMILIAR, VALUE
-from fusion.kernels.rotations import (
-    Buffer,
-    Quaternion,
-    cross,
-    dot,
-    inverse,
-    put_vector,
-    quaternion_row,
-    rotate,
-    vector_at,
-)
+from fusion.kernels.rotations import Quaternion, inverse, rotate
+from fusion.kernels.vectors import cross, dot
 
 _COV = VALUE + 3
 COLUMNS = _COV + 9

@@ -3,13 +3,14 @@
 import math
 
 from fusion.kernels import layout
-from fusion.kernels import rotations as so3
+from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.consider import restrict_gain
 from fusion.kernels.covariance import dead_reckons
 from fusion.kernels.jit import helper
 from fusion.kernels.layout import D_ATTITUDE, D_YAW, SIZE, VALUE, WORLD_VECTOR, Estimate, Filter, Sensor
-from fusion.kernels.rotations import ZERO, Buffer, compose, cross, exp, put_vector, subtract, vector_at
+from fusion.kernels.rotations import compose, exp, log, rotate
 from fusion.kernels.simd import add_row, clear_row, put_row
+from fusion.kernels.vectors import ZERO, add, cross, subtract
 
 
 @helper
@@ -90,18 +91,18 @@ def _inject(f: Filter, e: Estimate, error: Buffer, by_fix: bool) -> None:
     But where wheels or a prior tie the velocity to the heading, that tie must stay exact.
     """
     x, P, size, recent = e.x, e.P, f.blocks.size, f.blocks.recent
-    x[0], x[1], x[2], x[3] = compose(exp(vector_at(error, D_ATTITUDE)), so3.quaternion_at(x, 0))
+    x[0], x[1], x[2], x[3] = compose(exp(vector_at(error, D_ATTITUDE)), quaternion_at(x, 0))
     for i in range(3, f.blocks.states):
         nature = f.blocks.nature[i]
         if nature == layout.WORLD_ATTITUDE:
-            put_vector(x, i + 1, so3.log(compose(exp(vector_at(error, i)), exp(vector_at(x, i + 1)))))
+            put_vector(x, i + 1, log(compose(exp(vector_at(error, i)), exp(vector_at(x, i + 1)))))
             put_vector(error, i, ZERO)
         elif nature != layout.PLAIN and (not by_fix or (nature == WORLD_VECTOR and dead_reckons(f))):
             moved = vector_at(error, i)
             if nature == WORLD_VECTOR and i != recent:
                 # A fix may turn the heading by tens of degrees. Along the tangent, the speed would grow.
                 u, turn = vector_at(x, i + 1), (0.0, 0.0, error[D_YAW])
-                moved = subtract(so3.rotate(exp(turn), subtract(so3.add(u, moved), cross(turn, u))), u)
+                moved = subtract(rotate(exp(turn), subtract(add(u, moved), cross(turn, u))), u)
                 put_vector(error, i, moved)
             for k in range(3):
                 add_row(P, i + k, moved[(k + 2) % 3], P, (k + 1) % 3, size)

@@ -42,10 +42,10 @@ TIME, KIND, SIZE, LEVER_ARM, EXTRA, VALUE = 0, 1, 2, 3, 6, 9
 START, UNFAMILIAR = EXTRA, EXTRA + 1  # for an interval
 DECLINATION, LEARNS_DISTORTION = EXTRA, EXTRA + 1  # for a magnetic field
 NEW_ORIGIN = EXTRA  # for a fix from which on the frame is tied to another place on the Earth
-FIRST_STATE, STATE_STEP = EXTRA, EXTRA + 1  # for a direct reading of states
 # Its kind names its model. Saved filters hold these numbers.
 IN_PYTHON, POSITION, VELOCITY, POSE, HEADING, RANGE, HEIGHT, MEAN_VELOCITY = range(8)
-BODY_VELOCITY, SIDE_SLIP, ZERO_RATE, RELATIVE_POSE, MAGNETIC_FIELD, PRIOR_VELOCITY, DIRECT = range(8, 15)
+BODY_VELOCITY, SIDE_SLIP, ZERO_RATE, RELATIVE_POSE, MAGNETIC_FIELD, PRIOR_VELOCITY = range(8, 14)
+GYRO_BIAS, ON_FLOOR = range(14, 16)  # only the filter's own constraints are of these
 
 # What a sensor observes, which is all that the filter knows of its meaning.
 SEES_PLACE = 1  # position, or velocity in the world's axes

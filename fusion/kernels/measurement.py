@@ -3,6 +3,7 @@
 import math
 
 from fusion.kernels import layout
+from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.covariance import dead_reckons, restart_recent_position
 from fusion.kernels.gaussian_sum import CARRY_ON, hypothesis, note_observability, search_step
 from fusion.kernels.imu_buffer import reach, rewind
@@ -22,7 +23,6 @@ from fusion.kernels.layout import (
     Sensor,
 )
 from fusion.kernels.robust import adapt_distortion
-from fusion.kernels.rotations import Buffer
 from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.simd import clear_row, put_row
 from fusion.kernels.velocity_prior import advance_prior_errors, linearize_mean_velocity
@@ -59,10 +59,8 @@ def screen(f: Filter, sensor: Sensor, row: Buffer, verdict: int) -> int:
         verdict = DUE
     if verdict != DUE:
         return verdict
-    if only_clones(row):
-        return DUE if sensor.cloned_t != row[TIME] else layout.ACCEPTED
-    if kind == layout.RELATIVE_POSE and sensor.cloned_t != row[START]:
-        return layout.NOT_READY
+    if kind == layout.RELATIVE_POSE and (sensor.cloned_t == row[START]) == only_clones(row):
+        return layout.NOT_READY  # a step that has no clone to start from, or a clone that is there already
     return _take_note(f, sensor, row)
 
 
@@ -72,7 +70,8 @@ def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
         note_observability(f)
     if sensor.observes & layout.SEES_SPEED:
         f.scratch.starts_reckoning, f.clock.speed_t = not dead_reckons(f), f.clock.t
-        weigh_speed(f, sensor, row)
+        if not only_clones(row):
+            weigh_speed(f, sensor, row)
     if sensor.observes & layout.SEES_FORWARD_SPEED:
         f.clock.forward_speed_t = f.clock.t
     if row[KIND] != layout.PRIOR_VELOCITY:
@@ -82,55 +81,50 @@ def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
 
 
 @helper
-def _evaluate_then(f: Filter, e: Estimate, sensor: Sensor, kind: int, row: Buffer) -> None:
-    """The model of `kind` at the row's time, with its Jacobian by the present errors. Python's comes made."""
-    H, m, states, change = e.H, int(row[SIZE]), f.blocks.states, f.scratch.change
-    navigation, rate = rewind(f, e, row[TIME], change)
+def linearize(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
+    """Fill `e.residual`, `e.H` and `e.noise_scale`; for a model in Python, the first two come filled."""
+    kind, own, e.noise_scale = int(row[KIND]), sensor.first_state, 1.0
+    if f.scratch.starts_reckoning:
+        restart_recent_position(f, e)
+    for i in range(layout.LARGEST_MODEL * (kind != layout.IN_PYTHON)):
+        clear_row(e.H, i, f.blocks.states)
+    if kind == layout.PRIOR_VELOCITY:
+        advance_prior_errors(f, e, sensor, row)
+    if kind in (layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY):
+        linearize_mean_velocity(f, e, own, row)
+        return
+    navigation, rate = rewind(f, e, row[TIME], f.scratch.change)
     if kind != layout.IN_PYTHON:
-        for i in range(layout.LARGEST_MODEL):
-            clear_row(H, i, states)
-        mounting, own = f.settings.mounting[:], sensor.first_state
-        evaluate(kind, row, navigation, rate, mounting, e.x[:], own, e.residual[:], H[:], states)
-    for i in range(m):
-        level = (
-            abs(H[i, D_POSITION])
-            + abs(H[i, D_POSITION + 1])
-            + abs(H[i, D_VELOCITY])
-            + abs(H[i, D_VELOCITY + 1])
+        model, z = layout.POSE if only_clones(row) else kind, e.residual[:]
+        evaluate(
+            model, row, navigation, rate, f.settings.mounting[:], e.x[:], own, z, e.H[:], f.blocks.states
         )
-        only_height = level == 0.0 and (H[i, D_POSITION + 2] != 0.0 or H[i, D_VELOCITY + 2] != 0.0)
-        if f.settings.planar and sensor.observes & layout.SEES_PLACE and only_height:
-            clear_row(H, i, states)
-            e.residual[i] = 0.0 if kind == layout.IN_PYTHON else row[VALUE + i]
-        # H ← H·Φ. Each error state draws only on biases and earlier ones, so this order needs no copy.
-        for k in range(9 * (row[TIME] != f.clock.t)):
-            for j in range(f.blocks.coupled):
-                H[i, j] += H[i, k] * change[k, j]
+        if not only_clones(row):
+            to_residual(kind, row, z)
+    if kind == layout.MAGNETIC_FIELD and row[layout.LEARNS_DISTORTION]:
+        adapt_distortion(f, e, own, row[TIME] - sensor.report[TIME])
+    for i in range(int(row[SIZE])):
+        if f.settings.planar and sensor.observes & layout.SEES_PLACE and kind != layout.ON_FLOOR:
+            _ignore_height(f, e, i)
+        if row[TIME] != f.clock.t:
+            _to_present(f, e, i)
 
 
 @helper
-def linearize(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
-    """Fill `e.residual`, `e.H` and `e.noise_scale`. The covariance must be up to date."""
-    kind, m, e.noise_scale = int(row[KIND]), int(row[SIZE]), 1.0
-    if sensor.observes & layout.SEES_SPEED and f.scratch.starts_reckoning:
-        restart_recent_position(f, e)
-    if kind in (layout.DIRECT, layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY):
-        for i in range(m):
-            clear_row(e.H, i, f.blocks.states)
-    if kind == layout.DIRECT:
-        for i in range(m):
-            state = int(row[layout.FIRST_STATE] + i * row[layout.STATE_STEP])
-            e.H[i, state], e.residual[i] = 1.0, row[VALUE + i] - e.x[state + 1]
-    elif kind in (layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY):
-        if kind == layout.PRIOR_VELOCITY:
-            advance_prior_errors(f, e, sensor, row)
-        linearize_mean_velocity(f, e, sensor.first_state, row)
-    else:
-        _evaluate_then(f, e, sensor, layout.POSE if only_clones(row) else kind, row)
-        if kind != layout.IN_PYTHON and not only_clones(row):
-            to_residual(kind, row, e.residual[:])
-        if kind == layout.MAGNETIC_FIELD and row[layout.LEARNS_DISTORTION]:
-            adapt_distortion(f, e, sensor.first_state, row[TIME] - sensor.report[TIME])
+def _ignore_height(f: Filter, e: Estimate, i: int) -> None:
+    """Blank a component that sees nothing of the motion but its vertical part."""
+    v, p = vector_at(e.H[i], D_VELOCITY), vector_at(e.H[i], D_POSITION)
+    if v[0] == v[1] == p[0] == p[1] == 0.0 and (v[2] != 0.0 or p[2] != 0.0):
+        clear_row(e.H, i, f.blocks.states)
+        e.residual[i] = 0.0
+
+
+@helper
+def _to_present(f: Filter, e: Estimate, i: int) -> None:
+    """H ← H·Φ. Each error state draws only on the IMU's errors and earlier ones, so this order needs no copy."""
+    for k in range(9):
+        for j in range(f.blocks.coupled):
+            e.H[i, j] += e.H[i, k] * f.scratch.change[k, j]
 
 
 @helper
@@ -156,7 +150,7 @@ def conclude(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
     f.scratch.starts_reckoning = False
     if kind == layout.PRIOR_VELOCITY:
         f.clock.newest_interval = t
-    elif kind != layout.DIRECT:
+    elif slot >= layout.FIRST_SENSOR:
         f.clock.newest_measurement = t
     if only_clones(row):
         sensor.cloned_t = t if outcome == DUE else sensor.cloned_t

@@ -2,21 +2,13 @@
 
 import math
 
+from fusion.kernels.buffers import put_vector, vector_at
 from fusion.kernels.gaussian_sum import hypothesis
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import Filter
-from fusion.kernels.rotations import (
-    Quaternion,
-    Vector,
-    add,
-    compose,
-    inverse,
-    put_vector,
-    rotate,
-    subtract,
-    vector_at,
-)
+from fusion.kernels.rotations import Quaternion, compose, inverse, rotate
 from fusion.kernels.strapdown import navigation_of
+from fusion.kernels.vectors import Vector, add, subtract
 
 _IN_WORLD, _IN_ODOMETRY = 2, 5
 

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from fusion.kernels import layout
+from fusion.kernels.buffers import Buffer, put_quaternion_row, put_vector_row
 from fusion.kernels.covariance import put_position_cov
 from fusion.kernels.gaussian_sum import heading_found, hypothesis, is_still
 from fusion.kernels.imu_buffer import recalled
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import Filter, Sensor
 from fusion.kernels.odometry import odometry_pose
-from fusion.kernels.rotations import Buffer, put_quaternion_row, put_vector_row
 from fusion.kernels.strapdown import GYRO_BIAS, navigation_of
 from fusion.kernels.velocity_prior import DIRECTION, SCALE
 

@@ -3,14 +3,16 @@
 import math
 
 from fusion.kernels import layout, tuning
+from fusion.kernels.buffers import put_vector, vector_at
 from fusion.kernels.covariance import accumulate, fade, propagate
 from fusion.kernels.gaussian_sum import hypothesis
 from fusion.kernels.imu_buffer import advance, corrected, reading, recalled, remember
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, Estimate, Filter
-from fusion.kernels.rotations import ZERO, Vector, add, dot, inverse, levelled, put_vector, rotate, vector_at
+from fusion.kernels.rotations import inverse, levelled, rotate
 from fusion.kernels.strapdown import navigation_of, put_navigation, step, unbiased
 from fusion.kernels.tuning import LONG_GAP, TICK_RATE
+from fusion.kernels.vectors import ZERO, Vector, add, dot
 
 _TINY_SHARE, _LONGEST_TINY_STEP = 0.1, 5e-4  # of the usual step, and in s; such steps are only counted
 

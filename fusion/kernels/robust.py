@@ -3,22 +3,14 @@
 import math
 
 from fusion.kernels import layout, tuning
+from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.covariance import dead_reckons
 from fusion.kernels.gaussian_sum import SPACING
 from fusion.kernels.jit import helper
 from fusion.kernels.kalman import estimate_error, innovate
-from fusion.kernels.layout import (
-    D_ACCEL_BIAS,
-    D_ATTITUDE,
-    D_GYRO_BIAS,
-    D_POSITION,
-    D_VELOCITY,
-    D_YAW,
-    Estimate,
-    Filter,
-)
-from fusion.kernels.rotations import Buffer, dot, vector_at
+from fusion.kernels.layout import D_ACCEL_BIAS, D_ATTITUDE, D_GYRO_BIAS, D_VELOCITY, D_YAW, Estimate, Filter
 from fusion.kernels.simd import add_row
+from fusion.kernels.vectors import dot
 
 _LOST_TILT = tuning.LOST_SPEED / (layout.GRAVITY * tuning.UNSEEN_TIME)  # which would explain that speed
 
@@ -77,7 +69,7 @@ def _reset_covariance(f: Filter, e: Estimate, m: int, relapsed: bool) -> None:
     if own_fault:
         return
     for i in range(m):
-        for block in (D_POSITION, D_VELOCITY, D_ATTITUDE, D_GYRO_BIAS, D_ACCEL_BIAS):
+        for block in (layout.D_POSITION, D_VELOCITY, D_ATTITUDE, D_GYRO_BIAS, D_ACCEL_BIAS):
             seen = vector_at(H[i], block)
             if dot(seen, seen) > 1e-12:
                 variance = e.residual[i] ** 2 if block == D_ATTITUDE else tuning.INFLATION * miss

@@ -1,86 +1,11 @@
-"""Vectors and Hamilton quaternions (w, x, y, z) as tuples, which stay in registers."""
+"""Hamilton quaternions (w, x, y, z) as tuples."""
 
 import math
-from typing import Any
 
 from fusion.kernels.jit import inline
+from fusion.kernels.vectors import Vector, add_scaled, dot, scaled
 
-Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
-Buffer = Any  # a float64 array, as numba sees it
-
-ZERO = (0.0, 0.0, 0.0)
-AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
-
-
-@inline
-def vector_at(array: Buffer, i: int) -> Vector:
-    return array[i], array[i + 1], array[i + 2]
-
-
-@inline
-def put_vector(array: Buffer, i: int, v: Vector) -> None:
-    array[i], array[i + 1], array[i + 2] = v
-
-
-@inline
-def quaternion_at(array: Buffer, i: int) -> Quaternion:
-    return array[i], array[i + 1], array[i + 2], array[i + 3]
-
-
-@inline
-def vector_row(array: Buffer, row: int) -> Vector:
-    return array[row, 0], array[row, 1], array[row, 2]
-
-
-@inline
-def put_vector_row(array: Buffer, row: int, v: Vector) -> None:
-    array[row, 0], array[row, 1], array[row, 2] = v
-
-
-@inline
-def quaternion_row(array: Buffer, row: int) -> Quaternion:
-    return array[row, 0], array[row, 1], array[row, 2], array[row, 3]
-
-
-@inline
-def put_quaternion_row(array: Buffer, row: int, q: Quaternion) -> None:
-    array[row, 0], array[row, 1], array[row, 2], array[row, 3] = q
-
-
-@inline
-def add(a: Vector, b: Vector) -> Vector:
-    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
-
-
-@inline
-def subtract(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@inline
-def scaled(k: float, a: Vector) -> Vector:
-    return k * a[0], k * a[1], k * a[2]
-
-
-@inline
-def add_scaled(a: Vector, k: float, b: Vector) -> Vector:
-    return a[0] + k * b[0], a[1] + k * b[1], a[2] + k * b[2]
-
-
-@inline
-def blend(a: Vector, b: Vector, share: float) -> Vector:
-    return add_scaled(a, share, subtract(b, a))
-
-
-@inline
-def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@inline
-def cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @inline

@@ -3,28 +3,12 @@
 import math
 
 from fusion.kernels import layout
+from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.jit import helper
 from fusion.kernels.layout import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY, VALUE
-from fusion.kernels.rotations import (
-    AXES,
-    Buffer,
-    Quaternion,
-    Vector,
-    add,
-    compose,
-    cross,
-    dot,
-    exp,
-    inverse,
-    log,
-    put_vector,
-    quaternion_at,
-    rotate,
-    scaled,
-    subtract,
-    vector_at,
-)
+from fusion.kernels.rotations import Quaternion, compose, exp, inverse, log, rotate
 from fusion.kernels.strapdown import Navigation
+from fusion.kernels.vectors import AXES, Vector, add, cross, dot, scaled, subtract
 
 
 @helper
@@ -79,6 +63,12 @@ def evaluate(
     if kind == layout.ZERO_RATE:
         put_vector(z, 0, rate)
         _put_block(H, 0, D_GYRO_BIAS, -1.0)
+    elif kind == layout.GYRO_BIAS:
+        put_vector(z, 0, vector_at(x, D_GYRO_BIAS + 1))
+        _put_block(H, 0, D_GYRO_BIAS, 1.0)
+    elif kind == layout.ON_FLOOR:  # the vertical speed, and the height less any error of the floor's
+        z[0], z[1] = v[2], p[2] - (x[own + 1] if own else 0.0)
+        H[0, D_VELOCITY + 2], H[1, D_POSITION + 2], H[1, own] = 1.0, 1.0, -1.0 if own else 0.0
     elif kind == layout.HEADING:
         east, north, up = rotate(body, AXES[0])
         level = max(east * east + north * north, 1e-12)

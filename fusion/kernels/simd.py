@@ -11,8 +11,8 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 
+from fusion.kernels.buffers import Buffer
 from fusion.kernels.jit import inline
-from fusion.kernels.rotations import Buffer
 
 LANES = 8
 _VECTOR, _INDEX = ir.VectorType(ir.DoubleType(), LANES), types.intp

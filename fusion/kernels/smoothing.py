@@ -1,24 +1,12 @@
 """Filling in a smoothed track between the nodes at which it is known."""
 
+from fusion.kernels.buffers import Buffer, put_quaternion_row, put_vector_row, quaternion_row, vector_row
 from fusion.kernels.imu_buffer import coast, corrected
 from fusion.kernels.jit import kernel
-from fusion.kernels.rotations import (
-    Buffer,
-    add,
-    add_scaled,
-    compose,
-    exp,
-    inverse,
-    log,
-    put_quaternion_row,
-    put_vector_row,
-    quaternion_row,
-    scaled,
-    subtract,
-    vector_row,
-)
+from fusion.kernels.rotations import compose, exp, inverse, log
 from fusion.kernels.strapdown import navigation_of, step
 from fusion.kernels.tuning import LONG_GAP, LONGEST_COAST
+from fusion.kernels.vectors import add, add_scaled, scaled, subtract
 
 
 @kernel

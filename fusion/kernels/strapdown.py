@@ -2,28 +2,18 @@
 
 import math
 
-from fusion.kernels.jit import inline, kernel
-from fusion.kernels.rotations import (
+from fusion.kernels.buffers import (
     Buffer,
-    Quaternion,
-    Vector,
-    add,
-    add_scaled,
-    compose,
-    cross,
-    dot,
-    exp,
-    levelled,
     put_quaternion_row,
     put_vector,
     put_vector_row,
     quaternion_at,
-    rotate,
-    scaled,
-    subtract,
     vector_at,
     vector_row,
 )
+from fusion.kernels.jit import inline, kernel
+from fusion.kernels.rotations import Quaternion, compose, exp, levelled, rotate
+from fusion.kernels.vectors import Vector, add, add_scaled, cross, dot, scaled, subtract
 
 Navigation = tuple[Quaternion, Vector, Vector]  # attitude, velocity, position
 Sample = tuple[Vector, Vector]  # angular rate, specific force

@@ -7,29 +7,15 @@ o = S·markov + scale·v + direction·(up × v), where S·Sᵀ is the correlated
 import math
 
 from fusion.kernels import layout
-from fusion.kernels import rotations as so3
+from fusion.kernels.buffers import Buffer, put_vector, put_vector_row, vector_at, vector_row
 from fusion.kernels.covariance import evolve
 from fusion.kernels.imu_buffer import rewind
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_POSITION, D_VELOCITY, START, TIME, VALUE, Estimate, Filter, Sensor
-from fusion.kernels.rotations import (
-    AXES,
-    ZERO,
-    Buffer,
-    Vector,
-    add_scaled,
-    cross,
-    dot,
-    inverse,
-    put_vector_row,
-    rotate,
-    scaled,
-    subtract,
-    vector_at,
-    vector_row,
-)
+from fusion.kernels.rotations import inverse, rotate
 from fusion.kernels.simd import add_row
 from fusion.kernels.strapdown import navigation_of
+from fusion.kernels.vectors import AXES, ZERO, Vector, add, add_scaled, cross, dot, scaled, subtract
 
 SCALE, DIRECTION, _ERRORS = 3, 4, 5  # among the sensor's states
 _COV = VALUE + 3
@@ -53,7 +39,7 @@ def linearize_mean_velocity(f: Filter, e: Estimate, own: int, row: Buffer) -> No
         column = rotate(inverse(q), vector_row(f.scratch.offset_jacobian, k))
         for i in range(3):
             H[i, _state_of(k, own)] += column[i]
-    so3.put_vector(e.residual, 0, subtract(vector_at(row, VALUE), rotate(inverse(q), reported)))
+    put_vector(e.residual, 0, subtract(vector_at(row, VALUE), rotate(inverse(q), reported)))
 
 
 @inline
@@ -77,7 +63,7 @@ def _offset(f: Filter, e: Estimate, own: int) -> Vector:
         put_vector_row(jacobian, 3 + k, vector_row(e.offset_basis, own + k))
     for k in range(3):
         left_behind = _times(e.offset_basis, own, cross(vector_at(e.x, own + 1), AXES[k]))
-        put_vector_row(jacobian, k, so3.add(cross(AXES[k], o), left_behind))
+        put_vector_row(jacobian, k, add(cross(AXES[k], o), left_behind))
     return o
 
 

@@ -6,23 +6,14 @@ Those are the zero-velocity update (ZUPT), the zero angular rate update (ZARU), 
 import math
 
 from fusion.kernels import layout, tuning
+from fusion.kernels.buffers import Buffer, put_vector, vector_at
 from fusion.kernels.covariance import dead_reckons
 from fusion.kernels.gaussian_sum import hypothesis, is_still
 from fusion.kernels.imu_buffer import buffered
 from fusion.kernels.jit import helper, inline
-from fusion.kernels.layout import (
-    D_GYRO_BIAS,
-    D_POSITION,
-    D_VELOCITY,
-    FLOOR,
-    VALUE,
-    ZARU,
-    ZUPT,
-    Filter,
-    Sensor,
-)
-from fusion.kernels.rotations import ZERO, Buffer, Vector, add_scaled, dot, put_vector, subtract, vector_at
+from fusion.kernels.layout import D_GYRO_BIAS, D_VELOCITY, FLOOR, VALUE, ZARU, ZUPT, Filter, Sensor
 from fusion.kernels.tuning import AVERAGING_TIME, SIGNIFICANCE
+from fusion.kernels.vectors import ZERO, Vector, add_scaled, dot, subtract
 
 
 @inline
@@ -92,11 +83,11 @@ def detect_stationarity(f: Filter) -> None:
 
 
 @helper
-def _put_reading(f: Filter, first: int, step: int, m: int, value: Vector, sigma: float) -> bool:
-    """Make the scratch row a reading of `m` states that lie `step` apart."""
+def _put_reading(f: Filter, kind: int, m: int, value: Vector, sigma: float) -> bool:
+    """Make the scratch row a measurement at the IMU's own place."""
     row = f.scratch.row
-    row[layout.TIME], row[layout.KIND], row[layout.SIZE] = f.clock.t, layout.DIRECT, m
-    row[layout.FIRST_STATE], row[layout.STATE_STEP] = first, step
+    row[layout.TIME], row[layout.KIND], row[layout.SIZE] = f.clock.t, kind, m
+    put_vector(row, layout.LEVER_ARM, vector_at(f.settings.mounting, 4))
     put_vector(row, VALUE, value)
     for i in range(m * m):
         row[VALUE + m + i] = sigma**2 if i % (m + 1) == 0 else 0.0
@@ -108,11 +99,12 @@ def put_constraint(f: Filter, slot: int) -> bool:
     """Whether the constraint in this slot holds now. If so, it is in the scratch row."""
     own, e = f.stationarity, hypothesis(f, 0)
     if slot == FLOOR:
-        floor, step = (0.0, f.alignment.floor, 0.0), D_POSITION - D_VELOCITY
-        return bool(f.settings.planar and _put_reading(f, D_VELOCITY + 2, step, 2, floor, tuning.FLOOR_SIGMA))
-    if slot == ZUPT:
+        floor = 0.0, f.alignment.floor, 0.0
+        return bool(f.settings.planar and _put_reading(f, layout.ON_FLOOR, 2, floor, tuning.FLOOR_SIGMA))
+    if slot == ZUPT:  # in the body's axes, so that it says nothing of the heading
         stands = is_still(f) and _may_rest(f) and f.clock.t - own.moving_t > AVERAGING_TIME
-        return bool(stands and _put_reading(f, D_VELOCITY, 1, 3, ZERO, tuning.STILL_FORCE / tuning.TICK_RATE))
+        sigma = tuning.STILL_FORCE / tuning.TICK_RATE
+        return bool(stands and _put_reading(f, layout.BODY_VELOCITY, 3, ZERO, sigma))
     # While the heading is sought, an idling IMU will do for a ZARU: an unknown bias would turn each hypothesis
     # away from the heading that it stands for.
     idling = _seeks_heading(f) and not f.has_prior and own.motion < tuning.IDLING
@@ -126,7 +118,7 @@ def put_constraint(f: Filter, slot: int) -> bool:
     # Whatever trembles may also turn slowly, which no number of samples averages away.
     (rate, scatter), force = _mean_and_scatter(own.means, 0), _mean_and_scatter(own.means, 3)[0]
     least = layout.EARTH_RATE if own.resting else tuning.IDLING * tuning.STILL_RATE
-    _put_reading(f, D_GYRO_BIAS, 1, 3, rate, math.hypot(scatter, least))
+    _put_reading(f, layout.GYRO_BIAS, 3, rate, math.hypot(scatter, least))
     speed = 0.0
     for i in range(D_VELOCITY, D_VELOCITY + 2):
         speed += e.x[i + 1] ** 2 + e.P[i, i] / SIGNIFICANCE**2
