@@ -127,7 +127,5 @@ class Diagnostics:
         if self.heading_found_at is not None:
             lines.append(f"heading known from t = {self.heading_found_at:.1f} s")
         if self.prior_out_of_depth:
-            lines.append(
-                f"the prior is out of distribution: {self.unfamiliar:.0%} of the motion is unlike its training"
-            )
+            lines.append(f"the prior is out of distribution on {self.unfamiliar:.0%} of the motion")
         return "\n".join(lines)

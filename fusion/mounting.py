@@ -1,5 +1,7 @@
 """Where the IMU sits on a robot."""
 
+from typing import Any, SupportsIndex
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
@@ -18,6 +20,10 @@ class Mounting:
         self.rotation = Rotation.identity() if rotation is None else rotation
         self.offset = checked("offset", offset, 3).copy()
         self.vector = np.concatenate([to_wxyz("rotation", self.rotation), self.offset])
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """The default stays the default in a copy, which lets a recording's own mounting replace it."""
+        return "UNMOUNTED" if self is UNMOUNTED else super().__reduce_ex__(protocol)
 
     def __repr__(self) -> str:
         degrees = self.rotation.as_rotvec(degrees=True).round(1)

@@ -28,61 +28,55 @@ from fusion.trajectory import FrameMove, Trajectory
 
 def align(filter: Filter, sample: Measurement, slot: int) -> bool:
     """Take on as much of the sample's frame as it reveals. False if it cannot be used yet."""
-    state, frame, setup = filter.state, filter.frame, filter.setup
-    observes, t = state.sensors[slot]["observes"], float(sample.t[0])
+    observes, t, setup = filter.state.sensors[slot]["observes"], float(sample.t[0]), filter.setup
     now = filter.state_at(filter.leader, t)
-    residual, jacobian = sample.linearize(0, now)
-    axes, located = pinned_axes(sample, jacobian), None
+    jacobian = sample.linearize(0, now)[1]
+    axes, pinned, located = pinned_axes(sample, jacobian), np.array(filter.frame.pinned), None
     own_origin = setup.initial is None or (now.origin is not None and setup.origin is None)
     if sample.kernel_model == layout.POSITION and sample.packed_rows[0, layout.NEW_ORIGIN]:
-        frame = frame._replace(pinned=Frame().pinned)
+        pinned[:] = False
     if observes & layout.SEES_DISTANCE:
-        axes = np.full(3, not any(frame.pinned[:2]))
-        if (
-            own_origin
-            and axes.any()
-            and (located := _locate(filter, sample, now, residual, jacobian)) is None
-        ):
+        axes = np.full(3, not pinned[:2].any())
+        if own_origin and axes.any() and (located := _locate(filter, sample, now, jacobian)) is None:
             return False
 
-    if observes & layout.SEES_HEADING and not frame.oriented:
-        start = (float(state.clock["t"]), 0.0, 0.0) if setup.initial is None else None
-        filter.frame, state.alignment["heading"] = (
-            filter.frame._replace(oriented=True, start=start),
-            layout.ALIGNED,
-        )
-        if start:
-            state.open_heading(tuning.UNKNOWN_HEADING)
+    if observes & layout.SEES_HEADING and not filter.frame.oriented:
+        _open_heading(filter)
     if _search_step(filter, sample, slot) == gaussian_sum.TURN:
         if (angle := heading_error(sample, now, jacobian)) is not None:
             yaw_gsf.turn(filter, angle)
-        elif len(state.hypotheses) == 1:
+        elif len(filter.state.hypotheses) == 1:
             yaw_gsf.split(filter)
-        _forget_frame(filter)
 
-    new = axes & ~np.array(frame.pinned)
-    if own_origin and new.any():
+    if own_origin and (new := axes & ~pinned).any():
         _move_origin(filter, sample, new, located)
         if located is None and new[:2].any():
             filter.frame = filter.frame._replace(probation=(slot, t, 0))
-    elif frame.probation and frame.probation[0] == slot:
-        _try_first_fix(filter, sample, axes)
-    filter.frame = filter.frame._replace(pinned=tuple((axes | frame.pinned).tolist()))
+    elif filter.frame.probation and filter.frame.probation[0] == slot:
+        _try_fix(filter, sample, axes, *filter.frame.probation)
+    filter.frame = filter.frame._replace(pinned=tuple((axes | pinned).tolist()))
 
-    if (step := _search_step(filter, sample, slot)) in (gaussian_sum.SPLIT, gaussian_sum.COLLAPSE):
-        (yaw_gsf.split if step == gaussian_sum.SPLIT else yaw_gsf.collapse)(filter)
-        _forget_frame(filter)
+    if (step := _search_step(filter, sample, slot)) == gaussian_sum.SPLIT:
+        yaw_gsf.split(filter)
+    elif step == gaussian_sum.COLLAPSE:
+        yaw_gsf.collapse(filter)
     return True
+
+
+def _open_heading(filter: Filter) -> None:
+    filter.frame, filter.state.alignment["heading"] = filter.frame._replace(oriented=True), layout.ALIGNED
+    if filter.setup.initial is None:
+        filter.frame = filter.frame._replace(start=(float(filter.state.clock["t"]), 0.0, 0.0))
+        filter.state.open_heading(tuning.UNKNOWN_HEADING)
 
 
 def _search_step(filter: Filter, sample: Measurement, slot: int) -> int:
     return int(api.alignment_step(filter.state.record, slot, sample.packed_rows)[1])
 
 
-def _try_first_fix(filter: Filter, sample: Measurement, axes: np.ndarray) -> None:
-    """If the next fix disagrees with the first, either may be the wild one. Follow the newer until two agree."""
-    assert filter.frame.probation
-    (slot, since, moves), state = filter.frame.probation, filter.state
+def _try_fix(filter: Filter, sample: Measurement, axes: Array, slot: int, since: float, moves: int) -> None:
+    """If the next fix disagrees with the first, either may be wild. Follow the newer until two agree."""
+    state = filter.state
     nis = min(state.nis(index, sample, *filter.linearize(index, sample)) for index in state.hypotheses)
     in_time = sample.t[0] < since + tuning.RECENT_TIME and moves <= tuning.OUTLIER_RUN
     if disagrees := in_time and nis > state.sensors[slot]["threshold"]:
@@ -90,12 +84,10 @@ def _try_first_fix(filter: Filter, sample: Measurement, axes: np.ndarray) -> Non
     filter.frame = filter.frame._replace(probation=(slot, since, moves + 1) if disagrees else None)
 
 
-def _locate(
-    filter: Filter, sample: Measurement, now: State, residual: Array, jacobian: Array
-) -> Array | None:
-    """Keep each beacon's latest range, until they tell the position. A range's gradient leads from its beacon."""
+def _locate(filter: Filter, sample: Measurement, now: State, jacobian: Array) -> Array | None:
+    """Keep each beacon's latest range until they tell the position. The gradient leads from the beacon."""
     distance = float(sample.value[0, 0])
-    beacon = now.position - (distance - residual[0]) * jacobian[0, BLOCKS["position"]]
+    beacon = now.position - (distance - sample.residual_in(0, now)[0]) * jacobian[0, BLOCKS["position"]]
     kept = [
         one
         for one in filter.frame.ranges
@@ -129,13 +121,7 @@ def _move_origin(filter: Filter, sample: Measurement, axes: np.ndarray, located:
             filter.lineages[index] = old._replace(moves=(*old.moves, FrameMove(t, 0.0, shift)))
     if filter.frame.start and axes[:2].any():
         filter.frame = filter.frame._replace(start=(t, *state.at(filter.leader, t).position[:2].tolist()))
-    _forget_frame(filter)
-
-
-def _forget_frame(filter: Filter) -> None:
-    """What sensors had learnt in the old frame, they learn again."""
-    filter.frame, sensors = filter.frame._replace(solved=()), filter.state.sensors[layout.FIRST_SENSOR :]
-    sensors["settled_size"], sensors["cloned_t"] = 0, np.nan
+    filter.forget_frame()
 
 
 def restarted(first_pass: Filter, track: Trajectory) -> Filter:
@@ -143,17 +129,15 @@ def restarted(first_pass: Filter, track: Trajectory) -> Filter:
     filter, found = Filter(replace(first_pass.setup, origin=track.origin), keeps_moves=True), first_pass.frame
     filter.frame, state = Frame(found.pinned, found.oriented), filter.state
     if found.oriented and filter.setup.initial is None:
-        state.open_heading(tuning.UNKNOWN_HEADING)
+        _open_heading(filter)
+        state.alignment["was_aligned"] = True  # so a new search favours the heading that was found
         state.turn(0, first_pass.lineages[first_pass.leader].start_turn, tuning.UNKNOWN_HEADING)
-        state.alignment["heading"] = layout.ALIGNED
     if FLOOR in first_pass.state.blocks:
         state.free_floor()
     if any(found.pinned) and track.frame_moves:
         joined, axes = track.in_one_frame(), np.flatnonzero(found.pinned)
         assert joined.position_cov is not None
-        settled = min(
-            int(np.searchsorted(joined.t, max(move.t for move in track.frame_moves))), len(joined) - 1
-        )
+        settled = int(np.searchsorted(joined.t[:-1], max(move.t for move in track.frame_moves)))
         variance = tuning.SIGNIFICANCE**2 * joined.position_cov[[0, settled]].max(axis=0).diagonal()
         shift = joined.position[0] - State.from_vector(0.0, state.vector(0)).position
         state.reset(0, D_POSITION + axes, shift[axes], variance[axes])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -24,42 +25,33 @@ from fusion.trajectory import Trajectory
 def usable_series(filter: Filter, recording: Recording, measurements: Iterable[Measurement]) -> list[Series]:
     """The samples that the IMU covers, with fixes in metres. The others are counted as refused."""
     given = [measurements] if isinstance(measurements, Measurement) else list(measurements)
-    if not given:
-        return []
-    first, last = recording.t[0] - layout.LOOK_AHEAD, recording.t[-1] + layout.LOOK_AHEAD
-    for one in given:
-        check_measurement(one)
-    usable, covered = [], set()
-    for one in given:
-        slot, locked = filter.slot(one), one.locked() if isinstance(one, Gnss) else one
-        early, late = locked.t < first, locked.t > last
-        usable.append(locked[np.flatnonzero(~(early | late))] if early.any() or late.any() else locked)
-        filter.refused[slot, layout.NOT_READY] += len(one) - len(locked)
-        filter.refused.update(
-            {(slot, layout.TOO_OLD): int(early.sum()), (slot, layout.TOO_NEW): int(late.sum())}
-        )
-        covered |= {slot} if len(usable[-1]) else set()
+    usable = [_covered(filter, one, recording.t) for one in given]
+    covered = {filter.slot(one) for one in usable if len(one)}
     for one in given:
         slot = filter.slot(one)
-        if (
-            len(one)
-            and slot not in covered
-            and filter.refused[slot, layout.TOO_OLD] + filter.refused[slot, layout.TOO_NEW]
-        ):
+        if len(one) and slot not in covered and not filter.refused[slot, layout.NOT_READY]:
             raise ValueError(
                 f"{one.name} runs from {one.t.min()} to {one.t.max()} s, but the IMU from "
                 f"{recording.t[0]} to {recording.t[-1]} s. Put both on one clock."
             )
-    filter.georeference, fixes = localized(
-        filter.georeference, [one for one in usable if isinstance(one, Gnss)]
-    )
-    local = [fixes.pop(0) if isinstance(one, Gnss) else one for one in usable]
-    clones = [
-        one.clones(np.setdiff1d(one.start, one.t))
-        for one in local
-        if isinstance(one, RelativePose) and len(one)
-    ]
+    filter.georeference, local = localized(filter.georeference, usable)
+    steps = [one for one in local if isinstance(one, RelativePose) and len(one)]
+    clones = [one.clones(np.setdiff1d(one.start, one.t)) for one in steps]
     return [Series(filter.slot(one), one, one.packed_rows) for one in (*local, *clones)]
+
+
+def _covered(filter: Filter, series: Measurement, t: Array) -> Measurement:
+    check_measurement(series)
+    early, late = series.t < t[0] - layout.LOOK_AHEAD, series.t > t[-1] + layout.LOOK_AHEAD
+    inside = series[np.flatnonzero(~(early | late))] if early.any() or late.any() else series
+    locked = inside.locked() if isinstance(inside, Gnss) else inside
+    counts = {
+        layout.TOO_OLD: early.sum(),
+        layout.TOO_NEW: late.sum(),
+        layout.NOT_READY: len(inside) - len(locked),
+    }
+    filter.refused.update({(filter.slot(series), outcome): int(n) for outcome, n in counts.items()})
+    return locked
 
 
 def filter_log(
@@ -99,9 +91,7 @@ def filter_log(
     track.anchored, track.oriented = any(filter.frame.pinned[:2]), filter.frame.oriented
     track.frame_moves, track.origin = filter.lineages[filter.leader].moves, filter.georeference.origin
     counts = filter.state.shared_part(), filter.slots, filter.refused
-    track.diagnose = partial(
-        _diagnose, *counts, schedule.events, schedule.only_clones, out.reports, out.ticks
-    )
+    track.diagnose = partial(_diagnose, *counts, schedule.events[:, algorithm.SLOT], out.reports, out.ticks)
     if odometry:
         turn = from_wxyz(out.odometry_attitude) * from_wxyz(out.attitude).inv()
         track.odometry = track_of(out.odometry_position, turn.apply(out.velocity), out.odometry_attitude)
@@ -109,16 +99,8 @@ def filter_log(
 
 
 def _diagnose(
-    shared: bytes,
-    slots: dict[tuple[str, int], int],
-    refused: dict[tuple[int, int], int],
-    events: np.ndarray,
-    only_clones: np.ndarray,
-    reports: Array,
-    ticks: Array,
+    shared: bytes, slots: Any, refused: Any, events: Array, reports: Array, log: Array
 ) -> Diagnostics:
-    f, made = np.frombuffer(shared, layout.SHARED)[0], ~only_clones & ~np.isnan(reports[:, layout.TIME])
-    by_slot = {
-        slot: reports[made & (events[:, algorithm.SLOT] == slot)] for slot in (layout.PRIOR, *slots.values())
-    }
-    return Diagnostics.of(f, slots, refused, by_slot, ticks[: f["clock"]["ticks"]])
+    f, made = np.frombuffer(shared, layout.SHARED)[0], ~np.isnan(reports[:, layout.TIME])
+    by_slot = {slot: reports[made & (events == slot)] for slot in (layout.PRIOR, *slots.values())}
+    return Diagnostics.of(f, slots, refused, by_slot, log[: f["clock"]["ticks"]])

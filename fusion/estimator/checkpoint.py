@@ -2,6 +2,8 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -17,6 +19,7 @@ from fusion.estimator.replay import Checkpoint, Entry, Journal
 from fusion.io.files import replacing
 from fusion.io.hdf5 import FILTER
 from fusion.kernels import layout
+from fusion.kernels.intervals import COLUMNS
 from fusion.measurements import stored
 from fusion.mounting import UNMOUNTED, Mounting
 from fusion.priors.memories import Memory
@@ -25,53 +28,35 @@ from fusion.state import State
 FORMAT_VERSION = 2
 
 
-def write_filter(path: str | PathLike[str], journal: Journal, prior: Memory | None) -> None:
-    filter, snapshots = journal.filter, list[Snapshot]()
-    setup, initial, (checkpoints, entries) = filter.setup, filter.setup.initial, _replayable(journal)
-
-    def numbered(snapshot: Snapshot) -> int:
-        snapshots.append(snapshot)
-        return len(snapshots) - 1
-
+def write_filter(path: str | PathLike[str], journal: Journal, heard: int, prior: Memory) -> None:
+    filter, (checkpoints, entries) = journal.filter, _replayable(journal)
+    setup, start = filter.setup, filter.setup.initial
+    snapshots = [Snapshot(setup.frozen, setup.blocks, Frame()), filter.snapshot()]
+    snapshots += [one.snapshot for one in checkpoints if one.snapshot]
+    initial = start and {"t": start.t, "vector": start.vector, "has_attitude": start.has_attitude}
     description = {
-        "setup": {
-            "snapshot": numbered(Snapshot(setup.frozen, setup.blocks, Frame())),
-            "initial": initial
-            and {"t": initial.t, "vector": initial.vector, "has_attitude": initial.has_attitude},
-            "origin": setup.origin,
-            "gate": setup.gate,
-        },
-        "now": numbered(filter.snapshot()),
-        "checkpoints": [
-            one._asdict() | {"snapshot": one.snapshot and numbered(one.snapshot)} for one in checkpoints
-        ],
+        "setup": {"initial": initial, "origin": setup.origin, "gate": setup.gate},
+        "snapshots": [{"blocks": one.blocks, "frame": one.frame._asdict()} for one in snapshots],
+        "checkpoints": [one._asdict() | {"snapshot": one.snapshot is not None} for one in checkpoints],
         "entries": [
-            stored.taken_apart(model.with_table(table)) if model else table for _, _, model, table in entries
-        ],
-        "snapshots": [
-            {
-                "blocks": {name: (at.start, at.stop) for name, at in one.blocks.items()},
-                "frame": one.frame._asdict(),
-            }
-            for one in snapshots
+            stored.taken_apart(one.with_table(table)) if one else table for *_, one, table in entries
         ],
         "georeference": filter.georeference._asdict(),
         "slots": [[*key, slot] for key, slot in filter.slots.items()],
         "refused": [[*key, count] for key, count in filter.refused.items()],
-    } | {name: getattr(journal, name) for name in ("next_checkpoint", "ahead", "heard")}
+        "next_checkpoint": journal.next_checkpoint,
+        "ahead": journal.ahead,
+        "heard": heard,
+    }
     shared, means, covariances = zip(*(error_state.unpacked(one.frozen) for one in snapshots), strict=True)
     size = max(P.shape[1] for P in covariances)
     arrays = {
-        "description": np.frombuffer(
-            json.dumps(description, default=lambda one: one.tolist()).encode(), np.uint8
-        ),
+        "description": np.frombuffer(json.dumps(description, default=_plain).encode(), np.uint8),
         "shared": np.concatenate(shared),
         "hypotheses": np.concatenate(means),
-        "covariances": np.concatenate(
-            [np.pad(P, [(0, 0), *[(0, size - P.shape[1])] * 2]) for P in covariances]
-        ),
+        "covariances": np.array([np.pad(P, (0, size - len(P))) for P in chain(*covariances)]),
         "samples": filter.state.samples(),
-    } | {f"prior/{key}": value for key, value in (prior or {}).items()}
+    } | {f"prior/{key}": value for key, value in prior.items()}
     with replacing(path, FILTER) as scratch, h5py.File(scratch, "w") as file:
         file.attrs["filter_format_version"] = FORMAT_VERSION
         for key, array in arrays.items():
@@ -79,24 +64,24 @@ def write_filter(path: str | PathLike[str], journal: Journal, prior: Memory | No
             file.create_dataset(key, data=array, **packing)
 
 
+def _plain(value: Any) -> Any:
+    return (value.start, value.stop) if isinstance(value, slice) else value.tolist()
+
+
 def _replayable(journal: Journal) -> tuple[list[Checkpoint], list[Entry]]:
     """A model of the user's own cannot be stored, so the past is kept only from after its last sample."""
-    since = max(
-        (t for t, _, model, _ in journal.entries if model and not stored.can_store(model)), default=-np.inf
-    )
+    own = [t for t, _, model, _ in journal.entries if model and not stored.can_store(model)]
+    since, clock = max(own, default=-np.inf), journal.filter.state.clock
     usable = [i for i, one in enumerate(journal.checkpoints) if one.snapshot and one.fused_until[0] >= since]
     if journal.checkpoints and not usable:
-        clock = journal.filter.state.clock
-        until = (
-            max(clock["previous_t"], np.nextafter(clock["newest_measurement"], -np.inf)),
-            clock["newest_interval"],
-        )
-        return [Checkpoint(int(clock["samples"]), float(clock["t"]), until, journal.filter.snapshot())], []
+        newest = max(clock["previous_t"], np.nextafter(clock["newest_measurement"], -np.inf))
+        return [journal.checkpoint()._replace(fused_until=(newest, clock["newest_interval"]))], []
     kept = journal.checkpoints[usable[0] :] if usable else []
     return kept, [one for one in journal.entries if kept and kept[0].precedes(one[0], one[3])]
 
 
-def read_filter(path: str | PathLike[str]) -> tuple[Journal, Memory]:
+def read_filter(path: str | PathLike[str]) -> tuple[Journal, int, Memory]:
+    """The filter with its recent past, how many samples its prior has had, and that prior's memory."""
     try:
         with h5py.File(path, "r") as file:
             version = file.attrs.get("filter_format_version")
@@ -107,32 +92,28 @@ def read_filter(path: str | PathLike[str]) -> tuple[Journal, Memory]:
                 )
             saved, covariances = json.loads(file["description"][()].tobytes()), file["covariances"][()]
             if version == 1:
-                saved, shared, means, covariances = migration.from_format_1(
-                    saved, file["headers"][()], covariances
-                )
+                records = migration.from_format_1(saved, file["headers"][()], covariances)
             else:
-                shared, means = file["shared"][()], file["hypotheses"][()]
-            journal = _journal(saved, _snapshots(saved["snapshots"], shared, means, covariances))
+                records = file["shared"][()], file["hypotheses"][()], covariances
+            journal = _journal(saved, _snapshots(saved["snapshots"], *records))
             journal.filter.state.put_samples(file["samples"][()])
-            return journal, {key: np.asarray(array) for key, array in file.get("prior", {}).items()}
+            prior = {key: np.asarray(array) for key, array in file.get("prior", {}).items()}
+            return journal, int(saved["heard"]), prior
     except (FileNotFoundError, PermissionError):
         raise
-    except (OSError, LookupError, TypeError, ValueError) as error:
+    except (OSError, LookupError, StopIteration, TypeError, ValueError) as error:
         raise ValueError(f"cannot load a filter from {path}: {error}") from None
 
 
-def _snapshots(
-    described: list[Any], shared: np.ndarray, means: np.ndarray, covariances: np.ndarray
-) -> list[Snapshot]:
+def _snapshots(described: Any, shared: Any, means: Any, covariances: Any) -> Iterator[Snapshot]:
     """A field that the file lacks keeps the value that it has in a new filter."""
-    snapshots, (new_shared, new_mean, _), first = [], error_state.unpacked(blank_state().frozen()), 0
-    for one, common in zip(described, shared[:, None], strict=True):
-        rows, first = slice(first, first + common["count"][0]), first + common["count"][0]
+    (new_shared, new_mean, _), ends = error_state.unpacked(blank_state().frozen()), shared["count"].cumsum()
+    for one, common, end in zip(described, shared[:, None], ends, strict=True):
+        rows = slice(end - common["count"][0], end)
         own = _filled(new_mean.repeat(len(means[rows])), means[rows])
         frozen = error_state.packed(_filled(new_shared.copy(), common), own, covariances[rows])
         blocks = {name: slice(*at) for name, at in one["blocks"].items()}
-        snapshots.append(Snapshot(frozen, blocks, Frame(**_with_tuples(one["frame"]))))
-    return snapshots
+        yield Snapshot(frozen, blocks, Frame(**_with_tuples(one["frame"])))
 
 
 def _filled(records: np.ndarray, saved: np.ndarray) -> np.ndarray:
@@ -143,28 +124,26 @@ def _filled(records: np.ndarray, saved: np.ndarray) -> np.ndarray:
     return records
 
 
-def _journal(saved: dict[str, Any], snapshots: list[Snapshot]) -> Journal:
-    filter = Filter(_setup(saved["setup"], snapshots[saved["setup"]["snapshot"]]))
-    filter.restore(snapshots[saved["now"]])
+def _journal(saved: Any, snapshots: Iterator[Snapshot]) -> Journal:
+    """The snapshots are those of the start, of the present, and of the checkpoints that have one."""
+    filter = Filter(_setup(saved["setup"], next(snapshots)))
+    filter.restore(next(snapshots))
     filter.georeference = Georeference(**_with_tuples(saved["georeference"]))
     filter.slots = {(name, kind): slot for name, kind, slot in saved["slots"]}
     if not all(layout.FIRST_SENSOR <= slot < layout.MOST_SENSORS for slot in filter.slots.values()):
         raise ValueError("its sensors' numbers are out of range.")
     filter.refused = Counter({(slot, outcome): count for slot, outcome, count in saved["refused"]})
     journal = Journal(filter)
-    journal.checkpoints = [
-        Checkpoint(**_with_tuples(one) | {"snapshot": one["snapshot"] and snapshots[one["snapshot"]]})
-        for one in saved["checkpoints"]
-    ]
+    for one in map(_with_tuples, saved["checkpoints"]):
+        one["snapshot"] = next(snapshots) if one["snapshot"] else None
+        journal.checkpoints.append(Checkpoint(**one))
     for first, *arrays in saved["entries"]:
         if arrays:
             model = stored.put_together(first, {key: np.array(one) for key, one in arrays[0].items()})
             journal.entries.append((float(model.t[0]), filter.slot(model), model, model.packed_rows))
-        else:
-            journal.entries.append(
-                (first[layout.TIME], layout.PRIOR, None, np.reshape(first, (1, layout.VALUE + 12)))
-            )
-    journal.next_checkpoint, journal.heard = saved["next_checkpoint"], saved["heard"]
+        else:  # a row of the filter's own prior
+            journal.entries.append((first[layout.TIME], layout.PRIOR, None, np.reshape(first, (1, COLUMNS))))
+    journal.next_checkpoint = saved["next_checkpoint"]
     journal.ahead = saved["ahead"] if journal.entries else np.inf
     return journal
 

@@ -18,7 +18,6 @@ from fusion.estimator import memory, yaw_gsf
 from fusion.estimator.batch import filter_log, usable_series
 from fusion.estimator.checkpoint import read_filter, write_filter
 from fusion.estimator.filter import Filter
-from fusion.estimator.georeference import localized
 from fusion.estimator.initialization import new_setup, remounted, start_at
 from fusion.estimator.replay import Journal
 from fusion.estimator.rts import smooth_log
@@ -27,7 +26,7 @@ from fusion.geodesy import checked_origin
 from fusion.kernels import algorithm, api, layout, tuning
 from fusion.measurements.base import Measurement, UpdateResult, check_measurement
 from fusion.measurements.gnss import Gnss
-from fusion.measurements.mean_velocity import MeanVelocity, PriorStream, VelocityPrior
+from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
 from fusion.mounting import UNMOUNTED, Mounting
 from fusion.noise import GRAVITY, ImuNoise, PriorErrors
 from fusion.priors import running
@@ -75,7 +74,7 @@ class EKF:
         gravity: float = GRAVITY,
         live: bool = True,
     ) -> None:
-        if prior is not None:
+        if has_prior := prior is not None:
             running.check_prior(prior)
         if not 0 < gate <= 1:
             raise ValueError(f"gate is {gate}; expected a probability such as 0.999, not a χ² value.")
@@ -94,14 +93,12 @@ class EKF:
 
         rests = layout.REST_WITH_SPEED if rest is None else layout.REST_ON if rest else layout.REST_OFF
         settings = {"gravity": gravity, "recover_after": recover_after, "planar": planar, "rest": rests}
-        setup = new_setup(
-            initial, noise, None if prior is None else errors, mounting, place, gate, **settings
-        )
+        setup = new_setup(initial, noise, errors if has_prior else None, mounting, place, gate, **settings)
         self._open(prior, Journal(Filter(setup)), live)
 
-    def _open(self, prior: VelocityPrior | None, journal: Journal, live: bool = True) -> None:
+    def _open(self, prior: VelocityPrior | None, journal: Journal, live: bool) -> None:
         self._prior, self._journal, self._filter = prior, journal, journal.filter
-        self._stream = None if prior is None else prior.open()
+        self._live_prior = None if prior is None else running.LivePrior(prior)
         self._record: np.ndarray | None = None  # while set, calls may go straight to the kernels
         if live:
             _rehearse()
@@ -125,8 +122,8 @@ class EKF:
                 raise self._refusal(t, gyro, accel)
             self._record = None
             self._journal.keep_up(t)
-            if status:
-                self._ask_prior()
+            if status and self._live_prior:
+                self._ask(self._live_prior)
             self._record = record
 
     def update(self, measurement: Measurement) -> UpdateResult:
@@ -143,7 +140,8 @@ class EKF:
             self._whole_filter()
             self._record = None
             with self._journal.undoing_on_error():
-                *_, (outcome, nis) = [self._fuse(measurement[row]) for row in range(len(measurement))]
+                for row in range(len(measurement)):
+                    outcome, nis = self._journal.fuse_sample(measurement[row])
             self._record = record
         return _new_result(UpdateResult, (outcome <= layout.RECOVERED, REASONS[outcome], nis))
 
@@ -169,9 +167,8 @@ class EKF:
         if setup.initial is None:
             check_units(recording.t, recording.gyro, recording.accel, setup.gravity)
         series = usable_series(filter, recording, measurements)
-        if self._prior is not None and (
-            intervals := running.run_prior(self._prior, recording, setup.gravity)
-        ):
+        intervals = None if self._prior is None else running.run_prior(self._prior, recording, setup.gravity)
+        if intervals:
             series.append(Series(layout.PRIOR, None, _as_priors(intervals)))
         return (smooth_log if smooth else filter_log)(filter, recording, series, odometry)
 
@@ -230,11 +227,8 @@ class EKF:
         """What became of the prior's latest interval; None before its first."""
         sensor = self._filter.state.sensors[layout.PRIOR]
         outcome, nis = int(sensor["report"][layout.OUTCOME]), float(sensor["report"][layout.NIS])
-        return (
-            UpdateResult(outcome <= layout.RECOVERED, REASONS[outcome], nis)
-            if sensor["counts"].any()
-            else None
-        )
+        result = UpdateResult(outcome <= layout.RECOVERED, REASONS[outcome], nis)
+        return result if sensor["counts"].any() else None
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -243,39 +237,28 @@ class EKF:
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that the live filter and its prior remember to an HDF5 file, for `EKF.load`."""
         self._whole_filter()
-        write_filter(
-            path, self._journal, None if self._prior is None else running.memory_of(self._open_stream())
-        )
+        live = self._live_prior
+        write_filter(path, self._journal, live.heard if live else 0, live.savable().memory() if live else {})
 
     @classmethod
     def load(cls, path: str | PathLike[str], prior: VelocityPrior | None = None) -> EKF:
         """A filter that goes on exactly as the saved one would. Pass the prior that it had."""
         if prior is not None:
             running.check_prior(prior)
-        journal, remembered = read_filter(path)
+        journal, heard, remembered = read_filter(path)
         if journal.filter.setup.has_prior != (prior is not None):
             had = "a prior; pass the same one" if prior is None else "no prior; pass none"
             raise ValueError(f"the filter in {path} had {had}.")
         ekf = cls.__new__(cls)
-        ekf.__setstate__((prior, journal, remembered))
+        ekf._open(prior, journal, live=True)
+        if live := ekf._live_prior:
+            live.savable().restore(remembered)
+            live.heard = heard
         return ekf
 
-    def __getstate__(self) -> tuple[VelocityPrior | None, Journal, Any]:
+    def __getstate__(self) -> dict[str, Any]:
         self._whole_filter()
-        stream = self._stream
-        return (
-            self._prior,
-            self._journal,
-            stream.memory() if isinstance(stream, running.SavableStream) else stream,
-        )
-
-    def __setstate__(self, saved: tuple[VelocityPrior | None, Journal, Any]) -> None:
-        prior, journal, stream = saved
-        self._open(prior, journal, live=bool(journal.checkpoints))
-        if not isinstance(stream, dict):
-            self._stream = stream
-        elif prior is not None:
-            running.restore(self._open_stream(), stream)
+        return vars(self) | {"_record": None, "_take_sample": None}  # `_resume` finds them again
 
     def _whole_filter(self) -> Filter:
         if self._journal.is_torn:
@@ -309,46 +292,11 @@ class EKF:
             self._record = state.record
         return state.record
 
-    def _open_stream(self) -> PriorStream:
-        assert self._prior is not None
-        self._stream = self._prior.open() if self._stream is None else self._stream
-        return self._stream
-
-    def _ask_prior(self) -> None:
-        journal, state = self._journal, self._filter.state
-        samples, journal.heard = state.samples(journal.heard), int(state.clock["samples"])
-        # A stream that is stopped half-way may be in any state, so it is replaced.
-        stream, self._stream = self._open_stream(), None
-        try:
-            intervals = running.push(stream, *memory.columns_of(samples))
-        except ValueError as error:
-            self._stream = stream
-            raise ValueError(
-                f"the sample was taken, but the prior failed and is skipped this once: {error}"
-            ) from error
-        self._stream = stream
-        for row in _as_priors(intervals)[:, None] if intervals else ():
-            if (
-                journal.take(layout.PRIOR, None, row)[0] < 0
-                and row.item(layout.TIME) > state.clock["newest_interval"]
-            ):
-                with journal.undoing_on_error():
-                    journal.fuse(layout.PRIOR, None, row)
-
-    def _fuse(self, sample: Measurement) -> tuple[int, float]:
-        filter = self._filter
-        slot, reference = filter.slot(sample), filter.georeference
-        begun = self._journal.checkpoints or filter.setup.initial
-        if isinstance(sample, Gnss):
-            filter.georeference, (sample,) = localized(reference, [sample.locked()])
-        if not (begun and len(sample)):
-            filter.refused[slot, outcome := layout.TOO_NEW if len(sample) else layout.NOT_READY] += 1
-            filter.georeference = reference
-            return outcome, math.nan
-        outcome, nis = self._journal.fuse(slot, sample, sample.packed_rows)
-        if outcome in (layout.TOO_OLD, layout.TOO_NEW):
-            filter.georeference = reference
-        return outcome, nis
+    def _ask(self, prior: running.LivePrior) -> None:
+        state = self._filter.state
+        samples, prior.heard = state.samples(prior.heard), int(state.clock["samples"])
+        if intervals := prior.push(*memory.columns_of(samples)):
+            self._journal.fuse_intervals(_as_priors(intervals))
 
     def _refusal(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> ValueError:
         try:
@@ -359,9 +307,7 @@ class EKF:
         if t < clock["t"] and (clock["samples"] or self._filter.setup.initial):
             return ValueError(f"time runs backwards: t = {t} follows {clock['t']}. Feed samples in order.")
         if clock["long_gaps"] >= layout.MOST_LONG_GAPS:
-            return ValueError(
-                f"t = {t} is yet another long gap after {clock['t']}; expected seconds, at 10 Hz or more."
-            )
+            return ValueError(f"t = {t} follows yet another long gap; expected seconds, at 10 Hz or more.")
         return ValueError(f"the sample {gyro}, {accel} is too large to integrate; check its units.")
 
 
@@ -372,9 +318,7 @@ def rest_periods(recording: Recording) -> Array:
     ends = log[edges[:, 1] - 1, layout.TIME]
     starts = log[edges[:, 0], layout.TIME] - tuning.AVERAGING_TIME
     apart = starts[1:] > ends[:-1]  # a spell begins a second before it is noticed, so two may touch
-    return np.column_stack(
-        [starts[:1].tolist() + starts[1:][apart].tolist(), [*ends[:-1][apart], *ends[-1:]]]
-    )
+    return np.column_stack([[*starts[:1], *starts[1:][apart]], [*ends[:-1][apart], *ends[-1:]]])
 
 
 @cache

@@ -45,10 +45,8 @@ class ErrorState(Memory):
         self.put_samples(samples)
 
     def start(self, vector: Array, covariance: Array, noise: ImuNoise) -> None:
-        e, densities = (
-            self._estimates[0],
-            (noise.gyro, noise.accel, 0.0, noise.gyro_bias_walk, noise.accel_bias_walk),
-        )
+        e = self._estimates[0]
+        densities = noise.gyro, noise.accel, 0.0, noise.gyro_bias_walk, noise.accel_bias_walk
         e["x"][: BASE_SIZE + 1], e["P"][:BASE_SIZE, :BASE_SIZE] = vector, covariance
         e["noise_power"][:BASE_SIZE] = np.repeat(densities, 3) ** 2
 
@@ -56,14 +54,12 @@ class ErrorState(Memory):
         """`paced` blocks are a prior's, and move on with its intervals."""
         table, first = self.table, int(self.table["states"])
         block, terms = slice(first, first + state.size), int(table["imu_term_count"])
-        own = [key for key in (*self.blocks, name) if not key.startswith(("(", "prior_"))]
-        added = sum(one.stop - one.start for one in map({**self.blocks, name: block}.__getitem__, own))
+        blocks = {**self.blocks, name: block}
+        added = sum(at.stop - at.start for key, at in blocks.items() if not key.startswith(("(", "prior_")))
         if added > _MOST_ADDED or block.stop > layout.MOST_STATES:
             raise ValueError(f"the sensors add {added} states; the filter has room for {_MOST_ADDED}.")
         if terms + len(state.imu_terms) > layout.MOST_IMU_TERMS:
-            raise ValueError(
-                f"{name} is too many IMU terms; the filter has room for {layout.MOST_IMU_TERMS}."
-            )
+            raise ValueError(f"{name} adds IMU terms, and the filter has room for {layout.MOST_IMU_TERMS}.")
         self.propagate()
         variance = (state.sigma or 0.0) ** 2
         for e in map(self._estimates.__getitem__, self.hypotheses):
@@ -79,7 +75,7 @@ class ErrorState(Memory):
             table["imu_term_count"], table["coupled"] = terms + k + 1, block.stop
         if name == RECENT:
             table["recent"] = first
-        self.blocks = {**self.blocks, name: block}
+        self.blocks = blocks
 
     def propagate(self) -> None:
         """Bring each covariance up to the newest sample."""
@@ -126,13 +122,11 @@ class ErrorState(Memory):
         P = self._estimates[SPARE]["P"][np.ix_(*[self.columns(sample)] * 2)]
         return float(residual @ np.linalg.solve(jacobian @ P @ jacobian.T + sample.cov[0], residual))
 
-    def solve_for(
-        self, index: int, states: np.ndarray, jacobian: Array, residual: Array, noise: Array
-    ) -> Array:
-        """Set these states to what one sample says, forget all else of them, and return how far they moved."""
-        solver = np.linalg.pinv(jacobian)
+    def solve_for(self, index: int, states: np.ndarray, H: Array, residual: Array, R: Array) -> Array:
+        """Set these states to what one sample says, forget all else of them, and return their shift."""
+        solver = np.linalg.pinv(H)
         shift: Array = solver @ residual
-        self.reset(index, states, shift, _DIFFUSE * np.trace(solver @ noise @ solver.T))
+        self.reset(index, states, shift, _DIFFUSE * np.trace(solver @ R @ solver.T))
         return shift
 
     def reset(self, index: int, states: np.ndarray, shift: Array, variance: float | Array) -> None:
@@ -157,9 +151,7 @@ class ErrorState(Memory):
     def _world_blocks(self) -> list[tuple[slice, bool]]:
         """Those that turn with the world, and whether each is an attitude."""
         nature = self.table["nature"][: self.table["states"]]
-        return [
-            (slice(i, i + 3), nature[i] == layout.WORLD_ATTITUDE) for i in np.flatnonzero(nature).tolist()
-        ]
+        return [(slice(i, i + 3), nature[i] == layout.WORLD_ATTITUDE) for i in np.flatnonzero(nature)]
 
     def open_heading(self, sigma: float) -> None:
         """Admit that the lone hypothesis's whole world may be turned about its origin."""
@@ -221,12 +213,8 @@ def unpacked(frozen: Frozen) -> tuple[np.ndarray, np.ndarray, Array]:
     """A snapshot as records with named fields: what is shared, the hypotheses, and their covariances."""
     shared = np.frombuffer(frozen[0], layout.SHARED)
     means = np.concatenate([np.frombuffer(content, layout.MEAN, 1) for content in frozen[1:]])
-    rows = [np.frombuffer(content, offset=layout.MEAN.itemsize) for content in frozen[1:]]
-    return (
-        shared,
-        means,
-        np.reshape(rows, (len(rows), -1, layout.CAPACITY))[:, :, : shared["blocks"]["size"][0]],
-    )
+    rows = np.array([np.frombuffer(content, offset=layout.MEAN.itemsize) for content in frozen[1:]])
+    return shared, means, rows.reshape(len(rows), -1, layout.CAPACITY)[:, :, : shared["blocks"]["size"][0]]
 
 
 def packed(shared: np.ndarray, means: np.ndarray, covariances: Array) -> Frozen:

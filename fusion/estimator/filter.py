@@ -1,5 +1,6 @@
 """One pass of the filter: its error state, and what Python keeps beside it."""
 
+import math
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -71,6 +72,11 @@ class Filter:
         """Go back, but keep the recent samples."""
         self.state.thaw(snapshot.frozen)
         self.state.blocks, self.frame = snapshot.blocks, snapshot.frame
+
+    def forget_frame(self) -> None:
+        """What sensors had learnt in the old frame, they learn again."""
+        self.frame, sensors = self.frame._replace(solved=()), self.state.sensors[layout.FIRST_SENSOR :]
+        sensors["settled_size"], sensors["cloned_t"] = 0, math.nan
 
     def state_at(self, index: int, t: float, with_covariance: bool = False) -> State:
         state = self.state.at(index, t, with_covariance)

@@ -10,8 +10,8 @@ import numpy as np
 
 from fusion.geodesy import Origin
 from fusion.kernels import layout
+from fusion.measurements.base import Measurement
 from fusion.measurements.gnss import Gnss
-from fusion.measurements.position import Position
 
 _FASTEST = 515.0 / 111e3  # degrees a second; receivers for civil use stop at this speed
 
@@ -41,18 +41,24 @@ class Georeference(NamedTuple):
         return Georeference(place, False, votes + 1, (t, latitude, longitude), since)
 
 
-def localized(reference: Georeference, series: Sequence[Gnss]) -> tuple[Georeference, list[Position]]:
-    """The reference after these fixes, and each fix in the frame of its own time."""
+def localized(
+    reference: Georeference, series: Sequence[Measurement]
+) -> tuple[Georeference, list[Measurement]]:
+    """The reference after these measurements, and each fix among them in the frame of its own time."""
     changes = [(-math.inf, reference.origin)]
-    if not reference.is_given:
-        timed = (pair for one in series for pair in zip(one.t.tolist(), one.value.tolist(), strict=True))
-        for t, place in sorted(timed, key=itemgetter(0)):
-            if (reference := reference.after(t, *place)).origin != changes[-1][1]:
-                changes.append((t, reference.origin))
-    local = [one.local(reference.origin or (0.0, 0.0, 0.0)) for one in series]
+    fixes = [one for one in series if isinstance(one, Gnss) and not reference.is_given]
+    timed = [pair for one in fixes for pair in zip(one.t.tolist(), one.value.tolist(), strict=True)]
+    for t, place in sorted(timed, key=itemgetter(0)):
+        if (reference := reference.after(t, *place)).origin != changes[-1][1]:
+            changes.append((t, reference.origin))
+    return reference, [_in_metres(one, changes) if isinstance(one, Gnss) else one for one in series]
+
+
+def _in_metres(fixes: Gnss, changes: list[tuple[float, Origin | None]]) -> Measurement:
+    local = fixes.local(changes[-1][1] or (0.0, 0.0, 0.0))  # there is no origin only while there is no fix
     for (start, origin), (end, _) in pairwise(changes):
-        for fixes, metres in zip(series, local, strict=True) if origin else ():
+        if origin:
             rows = np.flatnonzero((fixes.t >= start) & (fixes.t < end))
-            metres.value[rows] = fixes[rows].local(origin).value  # type: ignore[arg-type]
-            metres.packed_rows[fixes.t == end, layout.NEW_ORIGIN] = 1.0
-    return reference, local
+            local.value[rows] = fixes[rows].local(origin).value
+            local.packed_rows[fixes.t == end, layout.NEW_ORIGIN] = 1.0
+    return local

@@ -49,13 +49,11 @@ def blank_state() -> ErrorState:
     clock, sensors, stationarity = state.clock, state.sensors, state.shared["stationarity"]
     for never in ("previous_t", "tick_t", "previous_tick_t", "newest_measurement", "newest_interval"):
         clock[never] = -np.inf
-    clock["speed_t"] = clock["forward_speed_t"] = state.alignment["pinned_t"] = stationarity[
-        "moving_t"
-    ] = -np.inf
-    clock["typical_step"], stationarity["next_constraint"] = 1 / tuning.TICK_RATE, layout.FIRST_SENSOR
-    sensors["cloned_t"], sensors["white_share"], state.alignment["odometry"][0] = np.nan, 1.0, 1.0
-    stationarity["motion"] = np.inf
-    sensors["fused_t"] = sensors["report"][:, layout.TIME] = -np.inf
+    clock["speed_t"] = clock["forward_speed_t"] = state.alignment["pinned_t"] = -np.inf
+    sensors["fused_t"] = sensors["report"][:, layout.TIME] = stationarity["moving_t"] = -np.inf
+    clock["typical_step"], state.alignment["odometry"][0] = 1 / tuning.TICK_RATE, 1.0
+    stationarity["motion"], stationarity["next_constraint"] = np.inf, layout.FIRST_SENSOR
+    sensors["cloned_t"], sensors["white_share"] = np.nan, 1.0
     return state
 
 
@@ -72,14 +70,12 @@ def add_recent_position(state: ErrorState) -> None:
         state.add(RECENT, AddedState(np.zeros(3), 0.0, time=tuning.RECENT_TIME, nature="vector"))
 
 
-def describe_prior(sensor: np.void, errors: PriorErrors) -> None:
-    """Without its prior nothing holds the velocity, so that is not kept waiting."""
-    sensor["white_share"], sensor["independent"], sensor["patience"] = (
-        errors.white_share,
-        errors.independent,
-        0.0,
-    )
-    sensor["slip_power"] = 0.0 if errors.independent else errors.slip**2
+def describe_prior(sensor: np.void, errors: PriorErrors, first_state: int, gate: float) -> None:
+    sensor["observes"], sensor["first_state"] = MeanVelocity.observes, first_state
+    sensor["white_share"], sensor["independent"] = errors.white_share, errors.independent
+    sensor["slip_power"], sensor["settled_size"] = 0.0 if errors.independent else errors.slip**2, 3
+    # Without its prior nothing holds the velocity, so that is not kept waiting.
+    sensor["threshold"], sensor["patience"] = nis_threshold(gate, 3), 0.0
 
 
 def new_setup(
@@ -104,12 +100,7 @@ def new_setup(
         for name, block in zip(PRIOR_BLOCKS, correlated_errors(prior_errors), strict=True):
             state.add(name, block, paced=True)
         add_recent_position(state)
-        describe_prior(sensor := state.sensors[layout.PRIOR], prior_errors)
-        sensor["first_state"], sensor["observes"] = (
-            state.blocks[PRIOR_BLOCKS[0]].start,
-            MeanVelocity.observes,
-        )
-        sensor["settled_size"], sensor["threshold"] = 3, nis_threshold(gate, 3)
+        describe_prior(state.sensors[layout.PRIOR], prior_errors, state.blocks[PRIOR_BLOCKS[0]].start, gate)
     return Setup(state.frozen(), dict(state.blocks), initial, mounting, origin, gate, settings["gravity"])
 
 
@@ -129,13 +120,8 @@ def _start_covariance(initial: State | None, noise: ImuNoise) -> Array:
     if initial is not None and initial.covariance is not None:
         return initial.covariance
     # A filter that starts by itself defines the origin and the heading, and may already be moving.
-    exact = KNOWN_START[2]
-    sigmas = (
-        *(KNOWN_START if initial else (exact, tuning.START_SPEED, exact)),
-        noise.gyro_bias,
-        noise.accel_bias,
-    )
-    root = np.diag(np.repeat(sigmas, 3))
+    sigmas = KNOWN_START if initial else (KNOWN_START[2], tuning.START_SPEED, KNOWN_START[2])
+    root = np.diag(np.repeat([*sigmas, noise.gyro_bias, noise.accel_bias], 3))
     if initial is not None:
         # Whoever misjudged the heading misjudged the direction of travel with it.
         east, north, _ = initial.velocity

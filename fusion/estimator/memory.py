@@ -59,10 +59,10 @@ class Memory:
 
     def times(self) -> tuple[float, float, int, float, float]:
         """The clock's first five fields, in one quick read."""
-        return _TIMES.unpack_from(self._bytes, _CLOCK)  # type: ignore[return-value]
+        return _TIMES.unpack_from(self._bytes, _CLOCK)
 
     @cached_property
-    def take_measurement(self) -> Callable[..., tuple[int, float, float, float]]:
+    def take_measurement(self) -> Callable[..., api.Taken]:
         return partial(live_kernels()[1], self.record)
 
     def frozen(self) -> Frozen:
@@ -108,11 +108,10 @@ def columns_of(samples: Array) -> tuple[Array, Array, Array]:
 
 
 @cache
-def live_kernels() -> tuple[Callable[..., int], Callable[..., tuple[int, float, float, float]]]:
+def live_kernels() -> tuple[Callable[..., int], Callable[..., api.Taken]]:
     record = Memory().record
-    return entry_point(api.take_sample, record, *[0.0] * 7), entry_point(
-        api.take_measurement, record, 0, NO_ROWS, 0
-    )
+    take_sample = entry_point(api.take_sample, record, *[0.0] * 7)
+    return take_sample, entry_point(api.take_measurement, record, 0, NO_ROWS, 0)
 
 
 @cache

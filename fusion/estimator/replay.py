@@ -11,17 +11,24 @@ from typing import NamedTuple
 from fusion._checks import Array
 from fusion.estimator import memory
 from fusion.estimator.filter import Filter, Snapshot
+from fusion.estimator.georeference import localized
 from fusion.estimator.scheduler import Schedule, Series
 from fusion.estimator.update import prepare
 from fusion.kernels import algorithm, api, layout
 from fusion.kernels.layout import UNPREPARED
 from fusion.measurements.base import Measurement
+from fusion.measurements.gnss import Gnss
 from fusion.measurements.pose import RelativePose
 
 # These trade the cost of checkpoints against that of a replay, and change no result.
 _SPACING, _WIDEST_SPACING, _FEWEST_SAMPLES = 0.25, 1.0, 50  # s, s, and samples between checkpoints
 
 Entry = tuple[float, int, Measurement | None, Array]  # a time, and then a `Series` of one row
+Result = tuple[int, float]  # an outcome and the NIS
+
+
+def _waits_for_ticks(table: Array) -> bool:
+    return bool(table.item(layout.KIND) == layout.PRIOR_VELOCITY)
 
 
 class Checkpoint(NamedTuple):
@@ -37,7 +44,7 @@ class Checkpoint(NamedTuple):
     snapshot: Snapshot | None
 
     def precedes(self, t: float, table: Array) -> bool:
-        return t > self.fused_until[table.item(layout.KIND) == layout.PRIOR_VELOCITY]
+        return t > self.fused_until[_waits_for_ticks(table)]
 
 
 class Journal:
@@ -45,7 +52,6 @@ class Journal:
         self.filter = filter
         self.checkpoints: list[Checkpoint] = []
         self.entries: list[Entry] = []  # in their order of arrival
-        self.heard = 0  # samples that the prior has been given
         self.next_checkpoint = -math.inf
         self.ahead = math.inf  # when the first measurement that came early will be due
         self.wake_at = -math.inf  # at the latest, the earlier of those two
@@ -58,23 +64,21 @@ class Journal:
     def keep_up(self, t: float) -> None:
         """Follows each sample from `wake_at` on."""
         if t >= self.next_checkpoint:
-            self.checkpoints.append(self._checkpoint(with_snapshot=self.ahead == math.inf))
+            self.checkpoints.append(self.checkpoint(with_snapshot=self.ahead == math.inf))
             spacing = _FEWEST_SAMPLES * self.filter.state.times()[3]
             self.next_checkpoint = t + min(max(spacing, _SPACING), _WIDEST_SPACING)
             self._forget(t)
         if t >= self.ahead:
             since, self.ahead = self.ahead, math.inf  # a model that fails is not tried at every sample
+            first = max(i for i, one in enumerate(self.checkpoints) if one.snapshot and one.t < since)
             with self.undoing_on_error():
-                self._replay(
-                    max(i for i, one in enumerate(self.checkpoints) if one.snapshot and one.t < since)
-                )
+                self._replay(first)
         self.wake_at = min(self.next_checkpoint, self.ahead)
 
-    def _checkpoint(self, with_snapshot: bool = True) -> Checkpoint:
+    def checkpoint(self, with_snapshot: bool = True) -> Checkpoint:
         t, previous_t, samples, _, previous_tick_t = self.filter.state.times()
-        return Checkpoint(
-            samples, t, (previous_t, previous_tick_t), self.filter.snapshot() if with_snapshot else None
-        )
+        snapshot = self.filter.snapshot() if with_snapshot else None
+        return Checkpoint(samples, t, (previous_t, previous_tick_t), snapshot)
 
     @contextmanager
     def undoing_on_error(self) -> Iterator[None]:
@@ -95,10 +99,8 @@ class Journal:
             self.is_torn = False
             raise
 
-    def take(
-        self, slot: int, model: Measurement | None, table: Array, verdict: int = UNPREPARED
-    ) -> tuple[int, float]:
-        """The outcome and NIS of a table of one row. Nothing changes if it is out of sequence or unprepared."""
+    def take(self, slot: int, model: Measurement | None, table: Array, verdict: int = UNPREPARED) -> Result:
+        """Fuse a table of one row. Nothing changes if it is out of sequence or unprepared."""
         outcome, nis, t, due = self.filter.state.take_measurement(slot, table, verdict)
         if outcome >= 0:
             self.entries.append((t, slot, model, table))
@@ -106,7 +108,7 @@ class Journal:
                 self.ahead, self.wake_at = due, min(self.wake_at, due)
         return outcome, nis
 
-    def fuse(self, slot: int, model: Measurement | None, table: Array) -> tuple[int, float]:
+    def fuse(self, slot: int, model: Measurement | None, table: Array) -> Result:
         """As `take`, for any row."""
         filter, record, t = self.filter, self.filter.state.record, table.item(layout.TIME)
         outcome, nis = self.take(slot, model, table)
@@ -127,6 +129,27 @@ class Journal:
         report = self._replay(first).last_report
         return int(report[layout.OUTCOME]), float(report[layout.NIS])
 
+    def fuse_sample(self, sample: Measurement) -> Result:
+        """As `fuse`, for a user's measurement of one sample. A refused fix does not set the origin."""
+        filter, slot = self.filter, self.filter.slot(sample)
+        locked, before = sample.locked() if isinstance(sample, Gnss) else sample, filter.georeference
+        if not (len(locked) and (self.checkpoints or filter.setup.initial)):
+            filter.refused[slot, outcome := layout.TOO_NEW if len(locked) else layout.NOT_READY] += 1
+            return outcome, math.nan
+        filter.georeference, (sample,) = localized(before, [locked])
+        outcome, nis = self.fuse(slot, sample, sample.packed_rows)
+        if outcome in (layout.TOO_OLD, layout.TOO_NEW):
+            filter.georeference = before
+        return outcome, nis
+
+    def fuse_intervals(self, table: Array) -> None:
+        """The rows that the filter's own prior has delivered. One that was opened anew may repeat some."""
+        for row in table[:, None]:
+            is_new = row.item(layout.TIME) > self.filter.state.clock["newest_interval"]
+            if is_new and self.take(layout.PRIOR, None, row)[0] < 0:
+                with self.undoing_on_error():
+                    self.fuse(layout.PRIOR, None, row)
+
     def _last_before(self, t: float, table: Array) -> int | None:
         usable = (i for i, one in enumerate(self.checkpoints) if one.snapshot and one.precedes(t, table))
         return max(usable, default=None)
@@ -139,23 +162,18 @@ class Journal:
         entries = [one for one in self.entries if one[0] > oldest and start.precedes(one[0], one[3])]
         # The checkpoint's own sample leads, since the measurements that it made due are still to come.
         offset, pose = max(start.samples - 1, 0), state.odometry_pose()
-        schedule = Schedule(
-            filter, memory.columns_of(state.samples(offset)), [Series(*one[1:]) for one in entries], tick
-        )
+        samples = memory.columns_of(state.samples(offset))
+        schedule = Schedule(filter, samples, [Series(*one[1:]) for one in entries], tick)
         schedule.cursor[algorithm.SAMPLE] = start.samples - offset
         assert start.snapshot
         filter.restore(start.snapshot)
         for i, checkpoint in enumerate(self.checkpoints[first + 1 :], first + 1):
             schedule.play(checkpoint.samples - offset)
-            self.checkpoints[i] = self._checkpoint()
+            self.checkpoints[i] = self.checkpoint()
         schedule.play()
         state.keep_odometry(pose)
-        waiting = (
-            (t, table.item(layout.KIND) == layout.PRIOR_VELOCITY) for t, *_, table in entries if t > tick
-        )
-        self.ahead = min(
-            (max(t, next_tick) if waits else t for t, waits in waiting if waits or t > now), default=math.inf
-        )
+        due = (max(t, next_tick) if _waits_for_ticks(table) else t for t, *_, table in entries if t > tick)
+        self.ahead = min((t for t in due if t > now), default=math.inf)
         self.wake_at = min(self.wake_at, self.ahead)
         return schedule
 

@@ -94,16 +94,12 @@ def _smooth(filter: Filter, recording: Recording, schedule: Schedule) -> None:
         nodes[k, : len(node.vector)], levelling[k], errors[k] = node.vector, node.levelling, error
         position_cov[k] = cov[BLOCKS["position"], BLOCKS["position"]]
         error, cov = node.learnt + node.gain @ error, node.left + node.gain @ cov @ node.gain.T
-    nodes[:, :4] = to_wxyz(
-        "attitude", Rotation.from_rotvec(errors[:, :3]) * from_wxyz(nodes[:, :4]), len(rows)
-    )
+    attitudes = Rotation.from_rotvec(errors[:, :3]) * from_wxyz(nodes[:, :4])
+    nodes[:, :4] = to_wxyz("attitude", attitudes, len(rows))
     nodes[:, 4:] += errors[:, 3:]
 
     t, out = recording.t, schedule.outputs
     track = out.attitude, out.velocity, out.position, out.angular_rate
     fill_between(filter.state.record, (t, recording.gyro, recording.accel), rows, nodes, levelling, track)
-    for i in range(3):
-        for j in range(i + 1):
-            out.position_cov[:, i, j] = out.position_cov[:, j, i] = np.interp(
-                t, t[rows], position_cov[:, i, j]
-            )
+    for i, j in zip(*np.tril_indices(3), strict=True):
+        out.position_cov[:, i, j] = out.position_cov[:, j, i] = np.interp(t, t[rows], position_cov[:, i, j])

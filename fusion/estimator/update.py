@@ -13,10 +13,8 @@ from fusion.measurements.observability import observed_by
 def prepare(filter: Filter, sample: Measurement, slot: int) -> int:
     """Do what the kernels cannot for a measurement of one sample. The verdict is `DUE` or `NOT_READY`."""
     state = filter.state
-    if sample.dimension > layout.MOST_COMPONENTS:
-        raise ValueError(
-            f"{sample.name} has {sample.dimension} components; expected {layout.MOST_COMPONENTS} at most."
-        )
+    if (size := sample.dimension) > layout.MOST_COMPONENTS:
+        raise ValueError(f"{sample.name} has {size} components; expected {layout.MOST_COMPONENTS} at most.")
     realigns = api.alignment_step(state.record, slot, sample.packed_rows)[0]
     if realigns or any(name not in state.blocks for name in sample.states):
         pose = state.odometry_pose()
@@ -28,7 +26,7 @@ def prepare(filter: Filter, sample: Measurement, slot: int) -> int:
             return layout.NOT_READY
         _solve_unknown_states(filter, sample)
         on_probation = filter.frame.probation and filter.frame.probation[0] == slot
-        sensor["settled_size"] = 0 if on_probation else sample.dimension
+        sensor["settled_size"] = 0 if on_probation else size
         state.keep_odometry(pose)
     if sample.kernel_model == layout.IN_PYTHON:
         state.propagate()  # added states may decay
@@ -52,24 +50,21 @@ def _enter(filter: Filter, sample: Measurement, slot: int) -> bool:
         if name not in state.blocks:
             state.add(name, block, paced=errors is not None)
         elif (size := state.blocks[name].stop - state.blocks[name].start) != block.size:
-            raise ValueError(
-                f"{sample.name} gives the state {name!r} {block.size} numbers, but it has {size}."
-            )
+            raise ValueError(f"{sample.name} gives {name!r} {block.size} numbers, but that state has {size}.")
     if sensor["observes"] & layout.SEES_SPEED:
         initialization.add_recent_position(state)
     sensor["first_state"] = next((state.blocks[name].start for name in sample.states), 0)
     sensor["threshold"] = initialization.nis_threshold(filter.setup.gate, sample.dimension)
     sensor["patience"] = state.shared["settings"]["recover_after"]
     if errors:
-        initialization.describe_prior(sensor, errors)
+        initialization.describe_prior(sensor, errors, sensor["first_state"], filter.setup.gate)
     return True
 
 
 def _solve_unknown_states(filter: Filter, sample: Measurement) -> None:
     state, solved = filter.state, filter.frame.solved
-    if unknown := [
-        name for name, block in sample.states.items() if block.sigma is None and name not in solved
-    ]:
+    unknown = [name for name, block in sample.states.items() if block.sigma is None and name not in solved]
+    if unknown:
         own = np.r_[tuple(sample.jacobian_blocks[name] for name in unknown)]
         for index in state.hypotheses:
             residual, jacobian = filter.linearize(index, sample)

@@ -34,6 +34,7 @@ def _replace_hypotheses(filter: Filter, angles: Sequence[float], sigma: float) -
     # A heading that was once known is still the likeliest, however uncertain.
     variance = math.inf if start else state.covariance(leader)[layout.D_YAW, layout.D_YAW]
     state.split(len(angles))
+    filter.forget_frame()
     state.alignment["heading"] = layout.SEARCHING if len(angles) > 1 else layout.ALIGNED
     filter.lineages = filter.lineages[leader : leader + 1] * tuning.HYPOTHESES
     for index, angle in enumerate(angles):

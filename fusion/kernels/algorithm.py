@@ -81,7 +81,7 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
                 keep_odometry(f, attitude, position)
             conclude(f, slot, row, outcome)
             if event != _OWN:
-                put_report(sensor, outputs, event)
+                put_report(sensor, outputs, event, only_clones(row))
                 cursor[INTERVAL if event < log.intervals else MEASUREMENT] += 1
 
         if i + 1 == stop:

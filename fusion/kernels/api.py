@@ -15,6 +15,7 @@ from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.strapdown import navigation_of, put_navigation
 
 TAKEN, TICKED = 0, 1
+Taken = tuple[int, float, float, float]
 
 
 @expanded
@@ -44,9 +45,7 @@ def take_sample(
 
 
 @kernel
-def take_measurement(
-    memory: Buffer, slot: int, table: Buffer, verdict: int
-) -> tuple[int, float, float, float]:
+def take_measurement(memory: Buffer, slot: int, table: Buffer, verdict: int) -> Taken:
     """Fuse a table of one row, unless it is `OUT_OF_SEQUENCE` or `UNPREPARED`.
 
     Returns the outcome, the NIS, the row's time, and if it is early, the time at which it will be due.
@@ -68,9 +67,7 @@ def take_measurement(
 def _is_in_sequence(f: Filter, slot: int, row: Buffer) -> bool:
     """Whether a run would fuse it after all that has been fused."""
     clock, t = f.clock, row[layout.TIME]
-    if reach(f, t) or (
-        row[KIND] == layout.RELATIVE_POSE and row[layout.START] not in (t, f.sensors[slot].cloned_t)
-    ):
+    if reach(f, t) or (row[KIND] == layout.RELATIVE_POSE and row[layout.START] != f.sensors[slot].cloned_t):
         return False
     if clock.samples and row[KIND] == layout.PRIOR_VELOCITY:
         leads = t > clock.tick_t or clock.newest_measurement <= clock.previous_t
@@ -125,11 +122,9 @@ def swap_odometry(memory: Buffer, pose: Buffer, keep: bool) -> None:
 
 
 @kernel
-def evaluate_model(
-    kind: int, row: Buffer, x: Buffer, own: int, mounting: Buffer, z: Buffer, H: Buffer
-) -> None:
+def model_at(kind: int, row: Buffer, x: Buffer, own: int, mounting: Buffer, z: Buffer, H: Buffer) -> None:
     """A built-in model's prediction and Jacobian. `x` is as `look` gives it."""
-    evaluate(kind, row, navigation_of(x), vector_at(x, len(x) - 3), mounting, x, own, z, H, H.shape[1])
+    evaluate(kind, row, (navigation_of(x), vector_at(x, len(x) - 3)), mounting, x[:-3], own, z, H)
 
 
 @kernel

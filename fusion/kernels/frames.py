@@ -1,15 +1,7 @@
 """States seen from another frame."""
 
-from fusion.kernels.buffers import (
-    Buffer,
-    put_quaternion_row,
-    put_vector,
-    put_vector_row,
-    quaternion_at,
-    quaternion_row,
-    vector_at,
-    vector_row,
-)
+from fusion.kernels import buffers
+from fusion.kernels.buffers import Buffer, put_vector, put_vector_row, quaternion_at, vector_at, vector_row
 from fusion.kernels.jit import helper, kernel
 from fusion.kernels.layout import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY
 from fusion.kernels.rotations import Quaternion, compose, inverse, rotate
@@ -50,9 +42,9 @@ def track_of_body(
 ) -> None:
     """Change the IMU's rows into the body's, in place."""
     for i in range(len(rate)):
-        imu = quaternion_row(attitude, i), vector_row(velocity, i), vector_row(position, i)
+        imu = buffers.quaternion_row(attitude, i), vector_row(velocity, i), vector_row(position, i)
         q, v, p = _of_body(imu, vector_row(rate, i), mounting)
-        put_quaternion_row(attitude, i, q)
+        buffers.put_quaternion_row(attitude, i, q)
         put_vector_row(velocity, i, v)
         put_vector_row(position, i, p)
 

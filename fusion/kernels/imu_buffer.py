@@ -2,11 +2,11 @@
 
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer
-from fusion.kernels.covariance import accumulate, accumulate_coast, accumulate_imu_terms, transition
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import ACCEPTED, TOO_NEW, TOO_OLD, Estimate, Filter
 from fusion.kernels.rotations import compose, exp
 from fusion.kernels.strapdown import Navigation, Sample, navigation_of, step, unbiased
+from fusion.kernels.transition import accumulate, accumulate_coast, accumulate_imu_terms, transition
 from fusion.kernels.vectors import AXES, Vector, add, add_scaled, blend, scaled
 
 _COASTED = 7

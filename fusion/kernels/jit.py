@@ -19,7 +19,7 @@ _INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls. Another kernel that calls it gets a copy, cut to its arguments."""
+    """Compile a function that Python calls. A kernel that calls it gets a copy, cut to its arguments."""
     function.__qualname__ += f"_{_SOURCES:08x}"
     compiled = _compiled_once(numba.njit(nogil=True, forceinline=True, **_OPTIONS)(function))
     with suppress(RuntimeError):  # no folder is writable
@@ -28,7 +28,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call. Unless told, it would inherit its first caller's inlining."""
+    """Compile a function that only kernels call. Unless told, it inherits its first caller's inlining."""
     return _compiled_once(numba.njit(forceinline=False, **_INTERNAL)(function))
 
 

@@ -31,10 +31,7 @@ LOOK_AHEAD = 0.25  # s; how far past the newest sample it may lie
 BUFFER_ROWS = 4 * HISTORY_SAMPLES  # a replay starts further back, and reaches back again from there
 MOST_LONG_GAPS = 10  # in a row; more means that the stamps are not seconds
 
-# Rows of a `span`, the integrals that give the error transition across a stretch of time. With R the
-# attitude and a = R·f, they are ∫a, the columns of A = ∫R and of ∫a×A, two spare rows, and then the integrals
-# of those. Three rows follow for each IMU term: what it has done to attitude, velocity and position.
-SPAN_FORCE, SPAN_TURN, SPAN_LEVER, SPAN_ROWS = 0, 1, 4, 9
+SPAN_ROWS = 9  # `transition` says what a span holds
 _SPAN = (2 * SPAN_ROWS + 3 * MOST_IMU_TERMS, 3)
 
 # A sample of a measurement is a row: these columns, then its value, then its covariance.

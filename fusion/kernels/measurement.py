@@ -9,19 +9,7 @@ from fusion.kernels.gaussian_sum import CARRY_ON, hypothesis, note_observability
 from fusion.kernels.imu_buffer import reach, rewind
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.kalman import times_covariance
-from fusion.kernels.layout import (
-    D_POSITION,
-    D_VELOCITY,
-    DUE,
-    KIND,
-    SIZE,
-    START,
-    TIME,
-    VALUE,
-    Estimate,
-    Filter,
-    Sensor,
-)
+from fusion.kernels.layout import DUE, KIND, SIZE, START, TIME, VALUE, Estimate, Filter, Sensor
 from fusion.kernels.robust import adapt_distortion
 from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.simd import clear_row, put_row
@@ -93,12 +81,10 @@ def linearize(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
     if kind in (layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY):
         linearize_mean_velocity(f, e, own, row)
         return
-    navigation, rate = rewind(f, e, row[TIME], f.scratch.change)
+    then = rewind(f, e, row[TIME], f.scratch.change)
     if kind != layout.IN_PYTHON:
-        model, z = layout.POSE if only_clones(row) else kind, e.residual[:]
-        evaluate(
-            model, row, navigation, rate, f.settings.mounting[:], e.x[:], own, z, e.H[:], f.blocks.states
-        )
+        model, z, mounting = layout.POSE if only_clones(row) else kind, e.residual[:], f.settings.mounting[:]
+        evaluate(model, row, then, mounting, e.x[: f.blocks.states + 1], own, z, e.H[:])
         if not only_clones(row):
             to_residual(kind, row, z)
     if kind == layout.MAGNETIC_FIELD and row[layout.LEARNS_DISTORTION]:
@@ -113,7 +99,7 @@ def linearize(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
 @helper
 def _ignore_height(f: Filter, e: Estimate, i: int) -> None:
     """Blank a component that sees nothing of the motion but its vertical part."""
-    v, p = vector_at(e.H[i], D_VELOCITY), vector_at(e.H[i], D_POSITION)
+    v, p = vector_at(e.H[i], layout.D_VELOCITY), vector_at(e.H[i], layout.D_POSITION)
     if v[0] == v[1] == p[0] == p[1] == 0.0 and (v[2] != 0.0 or p[2] != 0.0):
         clear_row(e.H, i, f.blocks.states)
         e.residual[i] = 0.0
@@ -121,7 +107,7 @@ def _ignore_height(f: Filter, e: Estimate, i: int) -> None:
 
 @helper
 def _to_present(f: Filter, e: Estimate, i: int) -> None:
-    """H ← H·Φ. Each error state draws only on the IMU's errors and earlier ones, so this order needs no copy."""
+    """H ← H·Φ. A state draws only on the IMU's errors and earlier states, so this order needs no copy."""
     for k in range(9):
         for j in range(f.blocks.coupled):
             e.H[i, j] += e.H[i, k] * f.scratch.change[k, j]
@@ -175,9 +161,8 @@ def _report(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
     sensor.counts[outcome] += 1
     sensor.report[TIME], sensor.report[layout.OUTCOME], sensor.report[layout.NIS] = row[TIME], outcome, nis
     for i in range(layout.LARGEST_MODEL):
-        sensor.report[layout.INNOVATION + i] = (
-            e.residual[i] if i < m and outcome <= layout.OUTLIER else math.nan
-        )
+        is_known = i < m and outcome <= layout.OUTLIER
+        sensor.report[layout.INNOVATION + i] = e.residual[i] if is_known else math.nan
     if outcome == layout.ACCEPTED:
         sensor.nis_sum += nis / m
     if slot == layout.ZUPT:  # a cruise fails its gate, which never gives in

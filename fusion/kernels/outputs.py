@@ -62,6 +62,6 @@ def _put_tick(f: Filter, row: Buffer) -> None:
 
 
 @inline
-def put_report(sensor: Sensor, outputs: Outputs, event: int) -> None:
-    for i in range(layout.REPORT_SIZE * (event < len(outputs.reports))):
+def put_report(sensor: Sensor, outputs: Outputs, event: int, is_clone: bool) -> None:
+    for i in range(layout.REPORT_SIZE if event < len(outputs.reports) and not is_clone else 0):
         outputs.reports[event, i] = sensor.report[i]

@@ -4,13 +4,14 @@ import math
 
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import put_vector, vector_at
-from fusion.kernels.covariance import accumulate, fade, propagate
+from fusion.kernels.covariance import fade, propagate
 from fusion.kernels.gaussian_sum import hypothesis
 from fusion.kernels.imu_buffer import advance, corrected, reading, recalled, remember
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, Estimate, Filter
 from fusion.kernels.rotations import inverse, levelled, rotate
 from fusion.kernels.strapdown import navigation_of, put_navigation, step, unbiased
+from fusion.kernels.transition import accumulate
 from fusion.kernels.tuning import LONG_GAP, TICK_RATE
 from fusion.kernels.vectors import ZERO, Vector, add, dot
 
@@ -70,10 +71,8 @@ def _integrate_in_general(f: Filter, e: Estimate, elapsed: float, gyro: Vector, 
 def _add_unseen_motion(f: Filter, e: Estimate, dt: float) -> None:
     propagate(f, e)
     velocity, paused = navigation_of(e.x)[1], max(dt - tuning.LONGEST_COAST, 0.0)
-    angle, speed = (
-        tuning.UNSEEN_RATE * min(dt, tuning.UNSEEN_TIME),
-        tuning.UNSEEN_ACCEL * min(dt, tuning.UNSEEN_TIME),
-    )
+    lasting = min(dt, tuning.UNSEEN_TIME)
+    angle, speed = tuning.UNSEEN_RATE * lasting, tuning.UNSEEN_ACCEL * lasting
     for i in range(3):
         e.P[D_ATTITUDE + i, D_ATTITUDE + i] += angle**2
         e.P[D_VELOCITY + i, D_VELOCITY + i] += speed**2
@@ -111,11 +110,8 @@ def advance_clock(f: Filter, t: float, gyro: Vector, accel: Vector) -> bool:
     clock.typical_step = (t - max(clock.tick_t, clock.tick_origin)) / (clock.samples - clock.tick_samples[1])
     clock.tick_samples[0], clock.tick_samples[1] = clock.tick_samples[1], clock.samples
     passed = math.floor((t - clock.tick_origin) * TICK_RATE + 1e-6)
-    clock.ticks, clock.tick_t, clock.next_tick = (
-        clock.ticks + 1,
-        t,
-        clock.tick_origin + (passed + 1) / TICK_RATE,
-    )
+    clock.ticks, clock.tick_t = clock.ticks + 1, t
+    clock.next_tick = clock.tick_origin + (passed + 1) / TICK_RATE
     return True
 
 

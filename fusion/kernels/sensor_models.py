@@ -10,6 +10,8 @@ from fusion.kernels.rotations import Quaternion, compose, exp, inverse, log, rot
 from fusion.kernels.strapdown import Navigation
 from fusion.kernels.vectors import AXES, Vector, add, cross, dot, scaled, subtract
 
+Motion = tuple[Navigation, Vector]  # with the angular rate
+
 
 @helper
 def _put_block(H: Buffer, row: int, column: int, weight: float) -> None:
@@ -41,22 +43,13 @@ def _keep_rows(z: Buffer, H: Buffer, first: int, width: int) -> None:
 
 @helper
 def evaluate(
-    kind: int,
-    row: Buffer,
-    navigation: Navigation,
-    rate: Vector,
-    mounting: Buffer,
-    x: Buffer,
-    own: int,
-    z: Buffer,
-    H: Buffer,
-    width: int,
+    kind: int, row: Buffer, then: Motion, mounting: Buffer, x: Buffer, own: int, z: Buffer, H: Buffer
 ) -> None:
     """Fill `z` with the prediction and `H`, which comes zeroed, with its Jacobian.
 
     The sensor's added states begin at the error state `own`; zero means that it has none.
     """
-    q, v, p = navigation
+    ((q, v, p), rate), width = then, len(x) - 1
     to_imu = inverse(quaternion_at(mounting, 0))
     body = compose(q, to_imu)
     lever = rotate(to_imu, subtract(vector_at(row, layout.LEVER_ARM), vector_at(mounting, 4)))
@@ -75,7 +68,7 @@ def evaluate(
         z[0] = math.atan2(north, east)
         put_vector(H[0], D_ATTITUDE, (-east * up / level, -north * up / level, 1.0))
     elif kind == layout.MAGNETIC_FIELD:
-        _magnetic_field(q, row[layout.DECLINATION], x, own, z, H, width)
+        _magnetic_field(q, row[layout.DECLINATION], x, own, z, H)
     elif kind in (layout.VELOCITY, layout.BODY_VELOCITY, layout.SIDE_SLIP):
         swing = rotate(q, cross(rate, lever))
         put_vector(z, 0, add(v, swing))
@@ -126,11 +119,9 @@ def _from_clone(body: Quaternion, x: Buffer, own: int, z: Buffer, H: Buffer, wid
 
 
 @helper
-def _magnetic_field(
-    q: Quaternion, declination: float, x: Buffer, own: int, z: Buffer, H: Buffer, width: int
-) -> None:
+def _magnetic_field(q: Quaternion, declination: float, x: Buffer, own: int, z: Buffer, H: Buffer) -> None:
     """The added states are the field, in magnetic east, north and up; its local distortion; and hard iron."""
-    to_world = exp((0.0, 0.0, -declination))
+    to_world, width = exp((0.0, 0.0, -declination)), len(x) - 1
     field = add(rotate(to_world, vector_at(x, own + 1)), vector_at(x, own + 4))
     put_vector(z, 0, add(rotate(inverse(q), field), vector_at(x, own + 7)))
     _put_block(H, 0, own, 1.0)

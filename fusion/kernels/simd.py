@@ -36,35 +36,36 @@ def _loop(builder: Any, first: Any, stop: Any, step: int) -> Iterator[Any]:
     builder.position_at_end(after)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:
-    matrix = context.make_array(kind)(context, builder, array)
-    return builder.gep(
-        matrix.data, [builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)]
-    )
+class _Matrix:
+    """A two-dimensional array in the code that is being emitted."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self._builder, self._array = builder, context.make_array(kind)(context, builder, value)
+
+    def number(self, row: Any, column: Any, below: int = 0) -> Any:
+        emit, width = self._builder, self._builder.extract_value(self._array.shape, 1)
+        return emit.gep(self._array.data, [emit.add(emit.mul(emit.add(row, row.type(below)), width), column)])
+
+    def lanes(self, row: Any, column: Any, below: int = 0) -> Any:
+        return self._builder.bitcast(self.number(row, column, below), _VECTOR.as_pointer())
 
 
-def _lanes(builder: Any, address: Any) -> Any:
-    return builder.bitcast(address, _VECTOR.as_pointer())
-
-
-def _add_product(builder: Any, total: Any, number: Any, address: Any) -> Any:
+def _add_product(builder: Any, total: Any, number: Any, lanes: Any) -> Any:
     single = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
     spread = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
-    product = builder.fmul(spread, builder.load(_lanes(builder, address), align=8), flags=["contract"])
+    product = builder.fmul(spread, builder.load(lanes, align=8), flags=["contract"])
     return builder.fadd(total, product, flags=["contract"])
 
 
 def _row_operation(adds: bool, reads: bool = True) -> Any:
     def operation(_: Any, target: Any, i: Any, weight: Any, source: Any, k: Any, width: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, given: Any) -> None:
-            with _loop(builder, given[5].type(0), given[5], LANES) as j:
-                place = _lanes(builder, _address(context, builder, target, *given[:2], j))
-                total = builder.load(place, align=8) if adds else _VECTOR(None)
-                if reads:
-                    total = _add_product(
-                        builder, total, given[2], _address(context, builder, source, *given[3:5], j)
-                    )
-                builder.store(total, place, align=8)
+            to, of = _Matrix(context, builder, target, given[0]), _Matrix(context, builder, source, given[3])
+            _, i, weight, _, k, width = given
+            with _loop(builder, width.type(0), width, LANES) as j:
+                total = builder.load(to.lanes(i, j), align=8) if adds else _VECTOR(None)
+                total = _add_product(builder, total, weight, of.lanes(k, j)) if reads else total
+                builder.store(total, to.lanes(i, j), align=8)
 
         return types.void(target, _INDEX, types.float64, source, _INDEX, _INDEX), emit
 
@@ -86,25 +87,16 @@ def add_rows(_: Any, matrix: Any, i: Any, weights: Any, w: Any, first: Any, stop
     """matrix[i : i + 3] += weights[w : w + 3, first:stop] @ matrix[first:stop]"""
 
     def emit(context: Any, builder: Any, _: Any, given: Any) -> None:
-        rows, i, factors, w, first, stop, width = given
+        rows, by = _Matrix(context, builder, matrix, given[0]), _Matrix(context, builder, weights, given[2])
+        _, i, _, w, first, stop, width = given
         with _loop(builder, width.type(0), width, LANES) as j:
-            places = [
-                _lanes(builder, _address(context, builder, matrix, rows, builder.add(i, i.type(n)), j))
-                for n in range(3)
-            ]
-            starts, before = [builder.load(place, align=8) for place in places], builder.block
+            sums, before = [builder.load(rows.lanes(i, j, n), align=8) for n in range(3)], builder.block
             with _loop(builder, first, stop, 1) as k:
-                totals, sums = [builder.phi(_VECTOR) for _ in places], []
-                for n, (total, start) in enumerate(zip(totals, starts, strict=True)):
-                    weight = builder.load(
-                        _address(context, builder, weights, factors, builder.add(w, w.type(n)), k)
-                    )
-                    sums.append(
-                        _add_product(builder, total, weight, _address(context, builder, matrix, rows, k, j))
-                    )
-                    total.add_incoming(start, before)
-                    total.add_incoming(sums[-1], builder.block)
-            for place, total in zip(places, sums, strict=True):
-                builder.store(total, place, align=8)
+                for n, total in enumerate([builder.phi(_VECTOR) for _ in sums]):
+                    total.add_incoming(sums[n], before)
+                    sums[n] = _add_product(builder, total, builder.load(by.number(w, k, n)), rows.lanes(k, j))
+                    total.add_incoming(sums[n], builder.block)
+            for n, total in enumerate(sums):
+                builder.store(total, rows.lanes(i, j, n), align=8)
 
     return types.void(matrix, _INDEX, weights, *[_INDEX] * 4), emit

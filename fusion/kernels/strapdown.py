@@ -2,15 +2,8 @@
 
 import math
 
-from fusion.kernels.buffers import (
-    Buffer,
-    put_quaternion_row,
-    put_vector,
-    put_vector_row,
-    quaternion_at,
-    vector_at,
-    vector_row,
-)
+from fusion.kernels import buffers
+from fusion.kernels.buffers import Buffer, put_vector, put_vector_row, quaternion_at, vector_at, vector_row
 from fusion.kernels.jit import inline, kernel
 from fusion.kernels.rotations import Quaternion, compose, exp, levelled, rotate
 from fusion.kernels.vectors import Vector, add, add_scaled, cross, dot, scaled, subtract
@@ -100,7 +93,7 @@ def integrate(
         in_order &= t[i] >= now
         navigation = step(navigation, old, new, t[i] - now, gravity)
         now, old = t[i], new
-        put_quaternion_row(attitude, i, navigation[0])
+        buffers.put_quaternion_row(attitude, i, navigation[0])
         put_vector_row(velocity, i, navigation[1])
         put_vector_row(position, i, navigation[2])
     return in_order and math.isfinite(navigation[0][0] + dot(navigation[2], navigation[2]))

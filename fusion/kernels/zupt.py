@@ -105,8 +105,8 @@ def put_constraint(f: Filter, slot: int) -> bool:
         stands = is_still(f) and _may_rest(f) and f.clock.t - own.moving_t > AVERAGING_TIME
         sigma = tuning.STILL_FORCE / tuning.TICK_RATE
         return bool(stands and _put_reading(f, layout.BODY_VELOCITY, 3, ZERO, sigma))
-    # While the heading is sought, an idling IMU will do for a ZARU: an unknown bias would turn each hypothesis
-    # away from the heading that it stands for.
+    # While the heading is sought, an idling IMU will do for a ZARU: an unknown bias would turn each
+    # hypothesis away from the heading that it stands for.
     idling = _seeks_heading(f) and not f.has_prior and own.motion < tuning.IDLING
     if f.clock.ticks < own.next_zaru_tick or not (own.resting or idling):
         return False

@@ -24,8 +24,8 @@ class AddedState:
     takes_jumps: when the sensor keeps disagreeing, blame this state and not the navigation.
     nature: "vector", "position" or "attitude" (a rotation vector) for three numbers that turn with the world.
     needs_fixes: wheels and priors do not change it; only sensors that see the world's frame do.
-    imu_terms: makes it an error of the IMU. For each number, the channel that reads too high, and the one that
-        the number multiplies to say by how much: `("az", "az")` is a scale factor, `("gx", "gy")` a misalignment.
+    imu_terms: makes it an error of the IMU. For each number, the channel that reads too high, and the channel
+        that the number multiplies: `("az", "az")` is a scale factor, and `("gx", "gy")` a misalignment.
     """
 
     value: ArrayLike = 0.0
@@ -53,9 +53,7 @@ class AddedState:
             )
         pairs = [len(pair) == 2 and set(pair) <= set(CHANNELS) for pair in self.imu_terms]
         if pairs and (len(pairs) != self.size or not all(pairs) or self.nature != "plain"):
-            raise ValueError(
-                f"imu_terms is {self.imu_terms}; expected for each plain number a pair of {', '.join(CHANNELS)}."
-            )
+            raise ValueError(f"imu_terms is {self.imu_terms}; expected a pair of {CHANNELS} for each number.")
 
     @property
     def size(self) -> int:

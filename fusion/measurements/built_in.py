@@ -1,4 +1,4 @@
-"""What the built-in models share: their arithmetic is in `kernels.sensor_models`, which runs without Python."""
+"""What the built-in models share: their arithmetic is in `kernels.sensor_models`."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fusion._checks import Array, checked
 from fusion.kernels import layout
-from fusion.kernels.api import evaluate_model, make_residual
+from fusion.kernels.api import make_residual, model_at
 from fusion.measurements.base import Measurement
 from fusion.state import ERROR_SIZE, State
 
@@ -82,7 +82,7 @@ class BuiltIn(Measurement):
         added = [np.atleast_1d(state.added.get(name, spec.value)) for name, spec in self.states.items()]
         x = np.concatenate([state.vector, *added, state.angular_rate])
         z, H = np.zeros(layout.LARGEST_MODEL), np.zeros((layout.LARGEST_MODEL, len(x) - 4))
-        evaluate_model(
+        model_at(
             self.model, self.packed_rows[row], x, ERROR_SIZE if added else 0, state.mounting.vector, z, H
         )
         return z[: self.dimension], H[: self.dimension]

@@ -17,7 +17,7 @@ from fusion.state import State
 
 
 def correlated_errors(errors: PriorErrors) -> tuple[AddedState, ...]:
-    """A prior's states: its short-lived error in units of its own sigma, its speed scale and its direction."""
+    """A prior's states: its short-lived error in its own sigmas, its speed scale and its direction."""
     return (
         AddedState(np.zeros(3), 1.0, time=errors.correlation_time, nature="vector"),
         AddedState(0.0, errors.scale, time=errors.slow_time),

@@ -16,15 +16,13 @@ _ANGLES = np.arange(8) * math.tau / 8
 
 
 def observed_by(sample: Measurement, state: State) -> int:
-    """The flags of `kernels.layout`. Two states near `state` are tried, in which nothing is zero by chance."""
+    """The flags of `kernels.layout`, from two states near `state` in which nothing is zero by chance."""
     if sample.kernel_model != layout.IN_PYTHON:
         return sample.observes
     near, further = (_near(sample, state, seed) for seed in (1, 2))
     J, other = (_rounded(sample.linearize(0, one)[1]) for one in (near, further))
-    # A model that turning and shifting the whole world leaves unchanged has these directions in its null space.
-    changes = np.abs(J @ (directions := _world_moves(sample, near))) > _ROUNDING * np.abs(J) @ np.abs(
-        directions
-    )
+    moves = _world_moves(sample, near)
+    changes = np.abs(J @ moves) > _ROUNDING * np.abs(J) @ np.abs(moves)  # by component and move
     sees_heading, by_velocity = changes[:, :3].any(), J[:, _VELOCITY].any()
     varies = not np.allclose(J[:, _MOTION], other[:, _MOTION], atol=_ROUNDING * np.abs(J[:, _MOTION]).max())
     gradients = np.linalg.norm([J[0, _POSITION], other[0, _POSITION]], axis=1)
@@ -33,7 +31,7 @@ def observed_by(sample: Measurement, state: State) -> int:
     direct = _by_attitude_alone(J)
     is_bearing = varies and not is_range and J[:, _ATTITUDE].any()
     sees_speed = not sees_heading and J[:, _VELOCITY][:, :2].any()
-    forward = near.body.attitude.apply([1.0, 0.0, 0.0])
+    by_forward_speed = np.abs(J[:, _VELOCITY] @ near.body.attitude.apply([1.0, 0.0, 0.0])).max()
     flags = {
         layout.SEES_PLACE: changes[:, 1:].any() or (sees_heading and by_velocity),
         layout.SEES_HEADING: sees_heading,
@@ -41,8 +39,7 @@ def observed_by(sample: Measurement, state: State) -> int:
         layout.SEES_TILT: direct.sum() > 1 and np.linalg.matrix_rank(J[direct, _ATTITUDE]) > 1,
         layout.SEES_DISTANCE: is_range,
         layout.SEES_SPEED: sees_speed,
-        layout.SEES_FORWARD_SPEED: sees_speed
-        and np.abs(J[:, _VELOCITY] @ forward).max() > _ROUNDING * np.abs(J).max(),
+        layout.SEES_FORWARD_SPEED: sees_speed and by_forward_speed > _ROUNDING * np.abs(J).max(),
     }
     return sum(flag for flag, holds in flags.items() if holds)
 
@@ -51,22 +48,17 @@ def _near(sample: Measurement, state: State, seed: int) -> State:
     sizes = [[0.1] * 3, [0.5] * 6, [0.0] * 6]  # rad; m/s and m; no bias
     sizes += [[1.0 if added.sigma is None else added.sigma] * added.size for added in sample.states.values()]
     start = state.with_vector(state.vector)
-    start.added = {name: np.atleast_1d(added.value) for name, added in sample.states.items()} | {
-        **state.added
-    }
-    return sample.perturbed(
-        start, np.concatenate(sizes) * np.sin(seed * (1.0 + np.arange(sample.error_size)))
-    )
+    start.added = {name: np.atleast_1d(one.value) for name, one in sample.states.items()} | dict(state.added)
+    shares = np.sin(seed * (1.0 + np.arange(sample.error_size)))
+    return sample.perturbed(start, shares * np.concatenate(sizes))
 
 
-def _rounded(jacobian: Array) -> Array:
-    return np.where(
-        np.abs(jacobian) > _ROUNDING**2 * np.abs(jacobian).max(axis=1, keepdims=True), jacobian, 0.0
-    )
+def _rounded(J: Array) -> Array:
+    return np.where(np.abs(J) > _ROUNDING**2 * np.abs(J).max(axis=1, keepdims=True), J, 0.0)
 
 
 def _world_moves(sample: Measurement, state: State) -> Array:
-    """How the states move as the world turns about the vertical through the sensor, or shifts along an axis."""
+    """How the states move as the world turns about the vertical through the sensor, or shifts."""
     directions, up = np.zeros((sample.error_size, 4)), np.array([0.0, 0.0, 1.0])
     directions[_ATTITUDE, 0], directions[_VELOCITY, 0] = up, np.cross(up, state.velocity)
     directions[_POSITION, 1:] = np.eye(3)
@@ -91,12 +83,9 @@ def _by_unknown_states(sample: Measurement, jacobian: Array) -> np.ndarray:
 def pinned_axes(sample: Measurement, jacobian: Array) -> np.ndarray:
     """Which axes of position a sample settles by itself. What an unknown state can explain settles none."""
     by_position = _rounded(jacobian)[~_by_unknown_states(sample, jacobian), _POSITION]
-    seen: np.ndarray = by_position.any(axis=0)
-    return (
-        seen
-        if seen.any() and np.linalg.matrix_rank(by_position, _ROUNDING**2) == seen.sum()
-        else seen & False
-    )
+    seen = np.asarray(by_position.any(axis=0))
+    settles = seen.any() and np.linalg.matrix_rank(by_position, _ROUNDING**2) == seen.sum()
+    return seen if settles else np.zeros(3, bool)
 
 
 def heading_error(sample: Measurement, state: State, jacobian: Array) -> float | None:

@@ -1,7 +1,7 @@
 """Running a prior, and checking that its input and output are what the protocol says."""
 
 from collections.abc import Mapping
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 from weakref import WeakSet
 
 import numpy as np
@@ -30,18 +30,43 @@ class SavableStream(PriorStream, Protocol):
         """Go on from a memory. One from another prior raises ValueError and changes nothing."""
 
 
-def memory_of(stream: PriorStream) -> Memory:
-    if not isinstance(stream, SavableStream):
-        raise TypeError(
-            "the prior's stream cannot be saved; give it the methods memory() and restore(memory)."
-        )
-    return stream.memory()
+class LivePrior:
+    """A prior's run in a live filter, which has given it `heard` samples."""
 
+    def __init__(self, prior: VelocityPrior) -> None:
+        self._prior, self.heard = prior, 0
+        self._stream: Any = prior.open()
 
-def restore(stream: PriorStream, memory: Memory) -> None:
-    if not isinstance(stream, SavableStream):
-        raise TypeError("this prior's stream cannot be restored; pass the prior that the filter had.")
-    stream.restore(memory)
+    def push(self, t: Array, gyro: Array, accel: Array) -> MeanVelocity | None:
+        # A stream that is stopped half-way may be in any state, so it is replaced.
+        stream, self._stream = self._opened(), None
+        try:
+            intervals = push(stream, t, gyro, accel)
+        except ValueError as error:
+            self._stream = stream
+            raise ValueError(f"the sample was taken, but the prior failed this once: {error}") from error
+        self._stream = stream
+        return intervals
+
+    def savable(self) -> SavableStream:
+        if not isinstance(stream := self._opened(), SavableStream):
+            raise TypeError("this prior's stream cannot be saved; it needs memory() and restore(memory).")
+        return stream
+
+    def _opened(self) -> Any:
+        self._stream = self._prior.open() if self._stream is None else self._stream
+        return self._stream
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A stream may hold what cannot be pickled, so its memory stands for it."""
+        is_savable = isinstance(self._stream, SavableStream)
+        return vars(self) | ({"_stream": None, "memory": self._stream.memory()} if is_savable else {})
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        memory = saved.pop("memory", None)
+        vars(self).update(saved)
+        if memory is not None:
+            self.savable().restore(memory)
 
 
 def check_prior(prior: object) -> None:

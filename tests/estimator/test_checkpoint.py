@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import pickle
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -128,3 +129,8 @@ def test_what_cannot_be_saved_or_loaded_says_why(tmp_path, walk, pedestrian):
     with pytest.raises(TypeError, match=r"memory\(\)"):
         fusion.EKF(Forgetful()).save(tmp_path / "other.h5")
     assert not (tmp_path / "other.h5").exists()
+
+
+def test_a_copy_still_takes_a_recordings_own_mounting(walk):
+    recording = replace(walk.between(0, 3), mounting=fusion.Mounting(offset=(1, 0, 0)))
+    assert pickled(fusion.EKF()).run(recording).mounting is recording.mounting

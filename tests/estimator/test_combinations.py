@@ -24,7 +24,7 @@ OTHERS = ("velocity", "heading", "barometer", "wheels", "body velocity", "steps"
 
 
 def sensors(name, recording, truth, rng):
-    """`recording` is the IMU's, and `truth` the body's, in the world's frame. No two sensors share a stamp."""
+    """`recording` is the IMU's, and `truth` the body's in the world. No two sensors share a stamp."""
     rows = slice(3 + (GLOBAL + OTHERS).index(name), -20, 15 if name == "ranges" else 25)
     truth, field = truth[rows], recording.mag[rows]
     t, speed = truth.t, truth.attitude.apply(truth.velocity, inverse=True)

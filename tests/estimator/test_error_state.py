@@ -62,7 +62,7 @@ def test_scale_factors_are_learnt_live_and_late_and_carry_an_outage():
 
 @pytest.mark.parametrize("terms", [[("ax", "bx")], [("ax", "ax")] * 2, ["ax"]])
 def test_terms_that_name_no_channels_are_refused(terms):
-    with pytest.raises(ValueError, match="a pair of gx"):
+    with pytest.raises(ValueError, match=r"a pair of .*gx"):
         fusion.AddedState(0.0, 1.0, imu_terms=terms)
 
 
