@@ -11,7 +11,7 @@ from sim.closed_forms import Circle, Coning, Rest, Sculling, Twist
 from sim.imu import Imu, SensorErrors
 from sim.motion import Kinematics, Motion
 from sim.multirotor import Multirotor
-from sim.pedestrian.person import Person
+from sim.pedestrian.gait import Person
 from sim.pedestrian.placements import PLACEMENTS
 from sim.pedestrian.walker import Pedestrian
 from sim.recorder import Simulation, record, simulate

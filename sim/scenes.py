@@ -10,7 +10,7 @@ from sim.imu import Imu
 from sim.limits import require_size
 from sim.motion import Motion
 from sim.multirotor import Multirotor, roaming_path
-from sim.pedestrian.person import Person
+from sim.pedestrian.gait import Person
 from sim.pedestrian.routes import ROUTES
 from sim.pedestrian.walker import Pedestrian, placement_named
 from sim.recorder import record

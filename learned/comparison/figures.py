@@ -10,9 +10,8 @@ from fusion.evaluation.modes import NETWORK
 from fusion.evaluation.plots import draw_tracks, thinned
 from fusion.io.discovery import Entry
 from fusion.io.figures import save_figure
-from learned.comparison.costs import Cost
 from learned.comparison.report import Networks, over_sets
-from learned.comparison.scoring import Result
+from learned.comparison.scoring import Cost, Result
 from learned.models.catalog import architectures
 
 # More lines than these in one panel cannot be told apart.

@@ -8,8 +8,7 @@ import numpy as np
 from fusion.evaluation.metrics import summarize
 from fusion.evaluation.modes import FUSED, NETWORK
 from fusion.evaluation.tables import convention_note, figure, markdown
-from learned.comparison.costs import Cost
-from learned.comparison.scoring import Result
+from learned.comparison.scoring import Cost, Result
 
 Networks = Mapping[str, Mapping[str, Result]]  # by run, then by mode
 

@@ -10,11 +10,10 @@ from tqdm import tqdm
 from fusion.io.discovery import Entry
 from fusion.io.figures import FIGURE
 from fusion.io.files import Output, replacing
-from learned.comparison.costs import cost_of
 from learned.comparison.entrants import Entrant
 from learned.comparison.figures import FILES, draw_figures
 from learned.comparison.report import report
-from learned.comparison.scoring import Protocol, score_baselines, score_network
+from learned.comparison.scoring import Protocol, cost_of, score_baselines, score_network
 from learned.models.catalog import build
 from learned.training.recipe import Recipe
 from learned.training.run import train

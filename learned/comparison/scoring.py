@@ -1,9 +1,14 @@
-"""Scoring the entrants on the test sets. Each result is kept, so an interrupted comparison goes on."""
+"""The entrants' errors on the test sets, and their costs. Scores are kept, so a comparison resumes."""
 
 import json
+import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from fusion.dead_reckoning import strapdown
 from fusion.evaluation.alignment import align
@@ -15,6 +20,8 @@ from fusion.io.files import Output, replacing
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 from learned.baselines import Ridi, pdr
+from learned.models.base import Network
+from learned.models.catalog import build
 from learned.runtime.files import load
 
 PDR, PDR_FITTED, RIDI = "PDR", "PDR, start fitted", "RIDI"
@@ -113,3 +120,38 @@ def _scored(
             json.dumps({"key": key, "results": {mode: asdict(one) for mode, one in results.items()}})
         )
     return results
+
+
+@dataclass(frozen=True)
+class Cost:
+    """To hold a network, and to run it for one output: a window, or a stride of a sequence."""
+
+    parameters: int
+    multiply_adds: int
+    latency: float  # s, in onnxruntime on one thread
+    budget: str
+
+
+def multiply_adds(network: Network) -> int:
+    # The counter sees matrix products, but not oneDNN's fused LSTM.
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        FlopCounterMode(display=False) as counter,
+    ):
+        network.eval()(torch.zeros(1, 6, network.spec.window))
+    return counter.get_total_flops() // 2
+
+
+def cost_of(path: Path) -> Cost:
+    prior = load(path)
+    network, made = build(prior.info["architecture"], **prior.info["options"]), prior.info["provenance"]
+    regress = prior.new_regressor()
+    features = np.random.default_rng(0).standard_normal((prior.window, 6), np.float32)
+    regress(features)
+    times = timeit.repeat(lambda: regress(features[: prior.stride]), number=1, repeat=100)
+    return Cost(
+        sum(weight.numel() for weight in network.parameters()),
+        multiply_adds(network),
+        float(np.median(times)),
+        f"{made['steps']} steps × {made['recipe']['batch_seconds']:g} s, {made['hardware']}",
+    )

@@ -1,6 +1,7 @@
 """What all networks share: the input, the two kinds of head, and running as a prior."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,8 @@ from torch import Tensor, nn
 
 from fusion.measurements.mean_velocity import PriorStream
 from fusion.noise import GRAVITY
-from learned.models.engine import TorchEngine
+from fusion.priors.frontend import Features
+from fusion.priors.memories import fingerprint
 from learned.runtime.prior import LearnedPrior
 from learned.runtime.spec import Spec
 
@@ -106,6 +108,18 @@ class Runner(nn.Module):
         return self.network.initial_state(1, like) if isinstance(self.network, SequenceNetwork) else []
 
 
+class _TorchEngine:
+    def __init__(self, module: nn.Module) -> None:
+        self._module, self._like = module, next(module.parameters(), torch.zeros(()))
+        weights = (value for value in module.state_dict().values() if torch.is_tensor(value))
+        self.checksum = fingerprint(*(value.cpu().float().numpy().tobytes() for value in weights))
+
+    def __call__(self, inputs: Sequence[Features]) -> Sequence[Features]:
+        with torch.inference_mode():
+            outputs = self._module(*(torch.from_numpy(array).to(self._like) for array in inputs))
+        return [out.float().cpu().numpy() for out in ([outputs] if torch.is_tensor(outputs) else outputs)]
+
+
 def wrap(module: nn.Module, **spec: Any) -> LearnedPrior:
     """A prior that runs a copy of `module`, in evaluation mode, on the device that it is on.
 
@@ -120,5 +134,5 @@ def wrap(module: nn.Module, **spec: Any) -> LearnedPrior:
         network = module.network
         base, info = network.spec, {"architecture": network.architecture, "options": network.options}
         state = [tensor.cpu().numpy() for tensor in module.initial_state()]
-    engine = TorchEngine(module)
+    engine = _TorchEngine(module)
     return LearnedPrior(replace(base, **spec), engine, state, info, engine.checksum)

@@ -9,8 +9,7 @@ from fusion.io.files import replacing
 from learned.runtime.prior import LearnedPrior
 from learned.training.report import REPORT, report
 from learned.training.scoring import mode_scores
-from learned.training.splitting import split
-from learned.training.table import Source
+from learned.training.table import Source, split
 from learned.training.truth.labelling import labelled
 from learned.training.tuning import stretches_of, tune
 

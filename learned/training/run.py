@@ -18,14 +18,12 @@ from learned.export.writing import save
 from learned.models.base import wrap
 from learned.models.catalog import build
 from learned.models.rigid import RigidNet
-from learned.training.curves import CURVES, write_curves
 from learned.training.hardware import Hardware, claim
 from learned.training.platforms import platform_and_architecture
 from learned.training.recipe import Recipe
-from learned.training.report import REPORT
+from learned.training.report import CURVES, REPORT, write_curves
 from learned.training.robot import Robot
-from learned.training.splitting import split
-from learned.training.table import Source, open_table
+from learned.training.table import Source, open_table, split
 from learned.training.trainer import Progress, Trainer, fit_scales
 
 _VALIDATIONS = 12  # in a run with a cosine schedule

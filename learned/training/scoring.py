@@ -1,10 +1,11 @@
-"""How a robot's prior does on logs that it was not trained on."""
+"""How a robot's prior does on logs that it was not trained on, and how well a covariance fits."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
+from fusion._checks import Array
 from fusion.evaluation.alignment import align, overlapping_truth
 from fusion.evaluation.metrics import evaluate
 from fusion.evaluation.modes import three_modes
@@ -14,6 +15,7 @@ from fusion.trajectory import Trajectory
 from learned.training.stamps import in_gap
 
 _VELOCITY_TIME = 0.1  # s; over less, truth's noise would count as speed
+_DEGREES = 20.0  # of freedom: a few wild errors should widen the covariance, but not decide it
 
 
 def velocity_rmse(aligned: Trajectory, truth: Trajectory, axes: int = 3) -> float:
@@ -24,6 +26,13 @@ def velocity_rmse(aligned: Trajectory, truth: Trajectory, axes: int = 3) -> floa
     estimated = np.column_stack([np.interp(t, aligned.t, axis) for axis in aligned.velocity.T])
     error = estimated - np.diff(truth.position_at(edges), axis=0) / _VELOCITY_TIME
     return float(np.sqrt(np.square(error[~in_gap(t, truth.t), :axes]).sum(axis=1).mean()))
+
+
+def surprise(error: Array, cov: Array) -> float:
+    """Student's negative log likelihood, but for a constant, as a mean over the rows."""
+    squared = (error * np.linalg.solve(cov, error[..., None])[..., 0]).sum(axis=1)
+    tails = (_DEGREES + error.shape[1]) * np.log1p(squared / _DEGREES)
+    return float(np.mean(tails + np.linalg.slogdet(cov)[1]) / 2)
 
 
 def mode_scores(prior: VelocityPrior, recordings: Sequence[Recording]) -> dict[str, dict[str, float]]:

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from tqdm import tqdm
 
 from fusion._checks import Array, check_units, from_wxyz
-from fusion.io.discovery import Entry, fingerprint
+from fusion.io.discovery import Entry, fingerprint, hold_back
 from fusion.io.files import replacing
 from fusion.noise import GRAVITY
 from fusion.priors.frontend import Attitudes, Cells, FrontEnd, device_attitudes
@@ -29,6 +30,9 @@ _HEADING_SMOOTHING = 3.0  # s
 _LAYOUT = 1  # part of the cache's key
 
 Source = Recording | Entry
+_HELD_BACK = 0.2  # of a single log
+_SHORTEST_LOG = 30.0  # s of truth
+_Source = TypeVar("_Source", bound=Source)
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,23 @@ def opened(source: Source) -> Iterator[Recording]:
         recording = source.read()
         with source.blamed():
             yield recording
+
+
+def split(sources: Sequence[_Source]) -> tuple[Sequence[_Source | Recording], Sequence[_Source | Recording]]:
+    """What to train on and what to validate on: whole recordings, or the two ends of a single one."""
+    if len(sources) > 1:
+        return hold_back(sources)
+    with opened(sources[0]) as recording:
+        if (truth := recording.truth) is None:
+            raise ValueError("training needs truth, and there is none.")
+        start, end = max(recording.t[0], truth.t[0]), min(recording.t[-1], truth.t[-1])
+        if end - start < _SHORTEST_LOG:
+            raise ValueError(
+                f"the only log has {end - start:.0f} s of truth; training and validation need "
+                f"{_SHORTEST_LOG:g} s between them, and minutes to be of use. Record more."
+            )
+        cut = end - _HELD_BACK * (end - start)
+        return [recording.between(end=cut)], [recording.between(start=cut)]
 
 
 def open_table(

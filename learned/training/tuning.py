@@ -15,8 +15,7 @@ from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
 from fusion.noise import ImuNoise, PriorErrors
 from fusion.priors.running import Replay, run_prior
 from fusion.recording import Recording
-from learned.training.likelihood import surprise
-from learned.training.scoring import velocity_rmse
+from learned.training.scoring import surprise, velocity_rmse
 from learned.training.stamps import thinned
 
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 2 * HEADING_TIME, 100.0  # s

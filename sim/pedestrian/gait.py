@@ -1,20 +1,52 @@
-"""How a measured pattern changes with the person, the pace and the kind of step."""
+"""What sets one walker apart, and how a measured pattern changes with them, the pace and the step."""
+
+from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fusion._checks import Array
+from sim.limits import require_non_negative, require_positive
 from sim.pedestrian.harmonics import FORWARD, LEFT, ORDERS, PITCH, ROLL, UP, YAW, Pattern
-from sim.pedestrian.person import Person
 from sim.pedestrian.placements import Placement
 from sim.route import Leg
+from sim.signals import Seed, streams
 
 TREAD = 0.28  # m
 _SHUFFLE = 0.4  # m/s, the walk that takes as much stepping as a turn on the spot
 _GROWTH = np.array([1.1, 0.5, 1.1, 0.7, 0.9, 0.5])  # each channel grows as this power of the pace
 _STEP = 1  # the column of the step's frequency
+
+
+@dataclass(frozen=True)
+class Person:
+    """The defaults are a typical adult. `bounce`, `surge`, `sway` and `swing` are factors on typical."""
+
+    speed: float = 1.25  # m/s, the pace of choice
+    cadence: float = 1.9  # steps a second at 1.3 m/s; a tall person takes fewer, longer ones
+    bounce: float = 1.0  # up and down
+    surge: float = 1.0  # fore and aft
+    sway: float = 1.0  # side to side
+    swing: float = 1.0  # rotation of limbs and trunk
+    quirk: float = 0.1  # how far each harmonic strays from the measured pattern, relatively and in rad
+    name: str = "typical"
+
+    def __post_init__(self) -> None:
+        require_positive(speed=self.speed, cadence=self.cadence)
+        require_non_negative(
+            bounce=self.bounce, surge=self.surge, sway=self.sway, swing=self.swing, quirk=self.quirk
+        )
+
+    @staticmethod
+    def random(seed: Seed) -> Person:
+        (rng,) = streams(seed, 1, "person")
+        factors = np.exp(rng.normal(0, [0.13, 0.06, 0.2, 0.3, 0.3, 0.3])).tolist()
+        speed, cadence, bounce, surge, sway, swing = factors
+        quirk, name = rng.uniform(0.15, 0.4), f"person{rng.integers(10**6):06}"
+        return Person(1.2 * speed, 1.9 * cadence, bounce, surge, sway, swing, quirk, name)
 
 
 class Steps(NamedTuple):

@@ -9,9 +9,8 @@ from scipy.spatial.transform import Rotation
 from fusion._checks import Array
 from fusion.noise import GRAVITY
 from sim import quaternions
-from sim.pedestrian.gait import Gait, Steps
+from sim.pedestrian.gait import Gait, Person, Steps
 from sim.pedestrian.harmonics import FORWARD, LEFT, ORDERS, ROLL, UP, YAW
-from sim.pedestrian.person import Person
 from sim.pedestrian.placements import PLACEMENTS, Placement
 from sim.route import Course, Leg
 from sim.signals import Seed, smooth_noise, streams

@@ -10,8 +10,8 @@ from torch import nn
 import fusion
 import learned
 from fusion.priors.running import run_prior
-from learned.comparison.costs import multiply_adds
 from learned.comparison.entrants import VARIANTS, Entrant
+from learned.comparison.scoring import multiply_adds
 from learned.export.restore import network_of, restored
 from learned.models.blocks import Skip, Smoothing
 from tests.helpers import feed

@@ -23,7 +23,7 @@ from learned.training import table
 from learned.training.batches import draw_batch
 from learned.training.sampling import Sampler
 from learned.training.scoring import mode_scores, velocity_rmse
-from learned.training.splitting import split
+from learned.training.table import split
 from learned.training.truth.labelling import labelled
 from tests import logs
 from tests.helpers import ROOT

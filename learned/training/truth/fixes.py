@@ -7,7 +7,7 @@ from fusion.measurements.position import Position
 from fusion.noise import ImuNoise
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
-from learned.training.likelihood import surprise
+from learned.training.scoring import surprise
 from learned.training.stamps import in_gap, thinned
 
 _FIX_STEP, _POSE_STEP = 0.1, 0.02  # s
