@@ -6,15 +6,13 @@ from typing import Any
 
 from learned.models.catalog import architectures
 
-_NEITHER = {"smoothing": 0.0, "skip": "plain"}
-
 # The rows of Liu's Tables 1 and 2 that are options of an architecture. A name is ARCHITECTURE.VARIANT.
 _ABLATION: dict[str, dict[str, Any]] = {
     "resnet.smoothing": {"smoothing": 1.0},
     "resnet.skips": {"skip": "2-alpha"},
     "cnn-sequential.only-skips": {"smoothing": 0.0},
     "cnn-sequential.only-smoothing": {"skip": "plain"},
-    "cnn-sequential.neither": _NEITHER,
+    "cnn-sequential.neither": {"smoothing": 0.0, "skip": "plain"},
 }
 _OTHER_ROWS: dict[str, dict[str, Any]] = {
     "resnet.smoothing-half": {"smoothing": 0.5},

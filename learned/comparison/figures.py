@@ -17,6 +17,7 @@ from learned.models.catalog import architectures
 # More lines than these in one panel cannot be told apart.
 _FEATURED = ("resnet", "lstm", "lightnit", "cnn-sequential", "equivariant")
 _ERRORS = {"ate": "ATE (m)", "rte": "RTE (m)"}
+_COSTS = {"parameters": "parameters", "multiply_adds": "multiply-adds an output", "latency": "latency (s)"}
 _DPI = 80
 FILES = ("trajectories.png", "boxes.png", "cdfs.png", "cost.png")
 
@@ -41,9 +42,8 @@ def _panels(rows: int, results: Mapping[str, Result], height: float) -> tuple[Fi
 
 
 def _legend(figure: Figure) -> None:
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=7, frameon=False
-    )
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=7, frameon=False)
 
 
 def _trajectories(results: Mapping[str, Result], tests: Sequence[Entry]) -> Figure:
@@ -60,9 +60,8 @@ def _boxes(results: Mapping[str, Result]) -> Figure:
     figure, panels, sets = _panels(len(_ERRORS), results, 3.6)
     for row, (metric, label) in zip(panels, _ERRORS.items(), strict=True):
         for axes, name in zip(row, sets, strict=True):
-            axes.boxplot(
-                [[getattr(one, metric) for one in r.scores[name]] for r in results.values()], sym="."
-            )
+            errors = [[getattr(one, metric) for one in result.scores[name]] for result in results.values()]
+            axes.boxplot(errors, sym=".")
             axes.set_xticklabels(list(results), rotation=90)
             axes.set_ylim(bottom=0)
         row[0].set_ylabel(label)
@@ -83,13 +82,8 @@ def _cdfs(results: Mapping[str, Result]) -> Figure:
 
 
 def _cost(results: Mapping[str, Result], costs: Mapping[str, Cost]) -> Figure:
-    measures = {
-        "parameters": "parameters",
-        "multiply_adds": "multiply-adds an output",
-        "latency": "latency (s)",
-    }
     figure = Figure(figsize=(14, 4.6), layout="constrained")
-    for axes, (measure, label) in zip(figure.subplots(1, 3, sharey=True), measures.items(), strict=True):
+    for axes, (measure, label) in zip(figure.subplots(1, 3, sharey=True), _COSTS.items(), strict=True):
         for i, (name, result) in enumerate(results.items()):
             point = getattr(costs[name], measure), over_sets(result, "ate")
             axes.plot(*point, "osD"[i % 3], markersize=8, label=name)

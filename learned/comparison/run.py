@@ -1,6 +1,7 @@
 """The two stages of a comparison. They share only a folder, so they may run on different machines."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,22 +46,12 @@ def train_all(
     for rate in {build(name).spec.rate for name in recipes}:
         for part in (recordings, validation):
             open_table(part, rate, device_attitude, cache, progress)
-    calls = [
-        delayed(train)(
-            recordings,
-            validation,
-            folder / entrant.folder,
-            architecture=entrant.architecture,
-            options=entrant.options,
-            recipe=recipes[entrant.architecture],
-            seed=entrant.seed,
-            device_attitude=device_attitude,
-            cache=cache,
-            progress=progress and jobs == 1,
-            **settings,
-        )
-        for entrant in field
-    ]
+    settings |= {"device_attitude": device_attitude, "cache": cache, "progress": progress and jobs == 1}
+    on_the_data = delayed(partial(train, recordings, validation, **settings))
+    calls = []
+    for one in field:
+        network = {"architecture": one.architecture, "options": one.options, "seed": one.seed}
+        calls.append(on_the_data(folder / one.folder, recipe=recipes[one.architecture], **network))
     _run_all(calls, jobs, "trained", progress)
 
 
@@ -81,11 +72,7 @@ def score_all(
     calls += [delayed(score_network)(folder / name, protocol) for name in names]
     baselines, *results = _run_all(calls, jobs, "scored", progress)
     networks = dict(zip(names, results, strict=True))
-    costs = {
-        entrant.folder: cost_of(folder / entrant.folder / "prior.onnx")
-        for entrant in field
-        if not entrant.seed
-    }
+    costs = {one.name: cost_of(folder / one.name / "prior.onnx") for one in field if not one.seed}
     text = report(baselines, networks, costs)
     with replacing(folder / "report.md", _REPORT) as scratch:
         scratch.write_text(text, encoding="utf-8")

@@ -4,6 +4,7 @@ import json
 import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ _PDR_FIT, _IONET_FIT = 3.0, 5.0
 _SCORES = Output("a comparison's scores", rb'{"key": \["\w{64}"')
 
 Estimates = dict[str, tuple[Trajectory, float]]  # by mode, with the seconds of truth to fit the start to
+Method = Callable[[Recording], Estimates]
 
 
 @dataclass(frozen=True)
@@ -50,62 +52,48 @@ class Result:
 
 def score_network(folder: Path, protocol: Protocol) -> dict[str, Result]:
     path = folder / "prior.onnx"
+    prior = load(path)
+    if protocol.stride and prior.spec.kind != "sequence":
+        prior = load(path, stride=round(protocol.stride * prior.rate))
+    fit = _IONET_FIT if prior.spec.kind == "polar" else 0.0
 
-    def prepare() -> Callable[[Recording], Estimates]:
-        prior = load(path)
-        if protocol.stride and prior.spec.kind != "sequence":
-            prior = load(path, stride=round(protocol.stride * prior.rate))
-        fit = _IONET_FIT if prior.spec.kind == "polar" else 0.0
+    def estimate(recording: Recording) -> Estimates:
+        modes = three_modes(recording, prior, device_attitude=protocol.device_attitude)
+        return {mode: (modes[mode], fit) for mode in (NETWORK, FUSED)}
 
-        def estimate(recording: Recording) -> Estimates:
-            modes = three_modes(recording, prior, device_attitude=protocol.device_attitude)
-            return {mode: (modes[mode], fit) for mode in (NETWORK, FUSED)}
-
-        return estimate
-
-    return _scored(folder / "scores.json", [Entry(path, "")], protocol, prepare)
+    return _scored(folder / "scores.json", [Entry(path, "")], protocol, lambda: estimate)
 
 
 def score_baselines(folder: Path, train: Sequence[Entry], protocol: Protocol) -> dict[str, Result]:
-    def prepare() -> Callable[[Recording], Estimates]:
-        ridi = Ridi(train, device_attitude=protocol.device_attitude)
+    def estimate(ridi: Ridi, recording: Recording) -> Estimates:
+        steps = pdr(recording, device_attitude=protocol.device_attitude)
+        return {
+            STANDS_STILL: (stands_still(recording.truth), 0.0),
+            STRAPDOWN: (strapdown(recording), 0.0),
+            PDR: (steps, 0.0),
+            PDR_FITTED: (steps, _PDR_FIT),
+            RIDI: (ridi.run(recording), 0.0),
+        }
 
-        def estimate(recording: Recording) -> Estimates:
-            steps = pdr(recording, device_attitude=protocol.device_attitude)
-            return {
-                STANDS_STILL: (stands_still(recording.truth), 0.0),
-                STRAPDOWN: (strapdown(recording), 0.0),
-                PDR: (steps, 0.0),
-                PDR_FITTED: (steps, _PDR_FIT),
-                RIDI: (ridi.run(recording), 0.0),
-            }
+    def fitted() -> Method:
+        return partial(estimate, Ridi(train, device_attitude=protocol.device_attitude))
 
-        return estimate
-
-    return _scored(folder / "baselines.json", train, replace(protocol, stride=None), prepare)
+    return _scored(folder / "baselines.json", train, replace(protocol, stride=None), fitted)
 
 
 def _scored(
-    path: Path,
-    inputs: Sequence[Entry],
-    protocol: Protocol,
-    prepare: Callable[[], Callable[[Recording], Estimates]],
+    path: Path, inputs: Sequence[Entry], protocol: Protocol, prepare: Callable[[], Method]
 ) -> dict[str, Result]:
-    key = [
-        fingerprint([*inputs, *protocol.tests]),
-        protocol.convention,
-        protocol.device_attitude,
-        protocol.stride,
-    ]
+    data = fingerprint([*inputs, *protocol.tests])
+    key = [data, protocol.convention, protocol.device_attitude, protocol.stride]
+    results: dict[str, Result] = {}
     _SCORES.require_free(path)
     if _SCORES.is_at(path) and (kept := json.loads(path.read_text()))["key"] == key:
-        return {
-            mode: Result(
-                {s: [Scores(**row) for row in rows] for s, rows in one["scores"].items()}, one["tracks"]
-            )
-            for mode, one in kept["results"].items()
-        }
-    estimate, results = prepare(), dict[str, Result]()
+        for mode, one in kept["results"].items():
+            by_set = {name: [Scores(**row) for row in rows] for name, rows in one["scores"].items()}
+            results[mode] = Result(by_set, one["tracks"])
+        return results
+    estimate = prepare()
     for entry in protocol.tests:
         recording = entry.read()
         with entry.blamed():
@@ -116,9 +104,7 @@ def _scored(
                 result.scores.setdefault(entry.group, []).append(scores)
                 result.tracks.setdefault(entry.group, thinned(aligned, 600).round(3).tolist())
     with replacing(path, _SCORES) as scratch:
-        scratch.write_text(
-            json.dumps({"key": key, "results": {mode: asdict(one) for mode, one in results.items()}})
-        )
+        scratch.write_text(json.dumps({"key": key, "results": results}, default=asdict))
     return results
 
 
@@ -133,11 +119,8 @@ class Cost:
 
 
 def multiply_adds(network: Network) -> int:
-    # The counter sees matrix products, but not oneDNN's fused LSTM.
-    with (
-        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
-        FlopCounterMode(display=False) as counter,
-    ):
+    counter = FlopCounterMode(display=False)  # it sees matrix products, but not oneDNN's fused LSTM
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None), counter:
         network.eval()(torch.zeros(1, 6, network.spec.window))
     return counter.get_total_flops() // 2
 

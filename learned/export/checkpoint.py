@@ -11,6 +11,8 @@ from torch import nn
 
 from fusion.io.files import replacing
 
+NAME = "checkpoint.safetensors"
+
 
 def write(path: Path, modules: nn.Module, optimizer: torch.optim.Optimizer, record: dict[str, Any]) -> None:
     tensors = {f"modules/{key}": value for key, value in modules.state_dict().items()}
@@ -24,10 +26,9 @@ def write(path: Path, modules: nn.Module, optimizer: torch.optim.Optimizer, reco
 def read_record(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, "pt") as file:
-            record: dict[str, Any] = json.loads(file.metadata()["record"])
+            return json.loads(file.metadata()["record"])
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged ({error}). Delete it to start afresh.") from None
-    return record
 
 
 def restore(path: Path, modules: nn.Module, optimizer: torch.optim.Optimizer) -> None:

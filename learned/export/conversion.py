@@ -7,14 +7,12 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from learned.export.checkpoint import read_record
+from learned.export import checkpoint
 from learned.export.restore import restored
 from learned.export.writing import PRIOR, save
 from learned.models.base import Runner
 from learned.models.catalog import architectures, build
 from learned.runtime.files import shipped
-
-_CHECKPOINT = "checkpoint.safetensors"
 
 
 def convert(
@@ -31,8 +29,8 @@ def convert(
     """
     PRIOR.require_free(Path(path))
     given = Path(source)
-    if given.is_dir() and not (given / "prior.onnx").exists() and (given / _CHECKPOINT).exists():
-        given = given / _CHECKPOINT
+    if given.is_dir() and not (given / "prior.onnx").exists() and (given / checkpoint.NAME).exists():
+        given = given / checkpoint.NAME
     if untrained or (source in architectures() and source not in shipped() and not given.exists()):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
@@ -49,16 +47,13 @@ def convert(
 def _from_checkpoint(path: Path) -> tuple[Runner, dict[str, Any]]:
     """The best weights so far, or before the first validation the latest. Nothing calibrates them."""
     try:
-        record = read_record(path)
+        record = checkpoint.read_record(path)
         settings, progress = record["settings"], record["progress"]
     except (KeyError, TypeError):
-        raise ValueError(f"{path} was not written by fusion train; expected a run's {_CHECKPOINT}.") from None
+        raise ValueError(f"{path} was not written by fusion train; expected its {checkpoint.NAME}.") from None
     network = build(settings["architecture"], **settings["options"])
     prefix = "modules/best." if progress["curve"] else "modules/average."
     stored = safetensors.torch.load_file(path)
     network.load_state_dict({key: stored[prefix + key] for key in network.state_dict()})
-    return Runner(network), {
-        "recipe": settings["recipe"],
-        "seed": settings["seed"],
-        "steps": progress["step"],
-    }
+    provenance = {"recipe": settings["recipe"], "seed": settings["seed"], "steps": progress["step"]}
+    return Runner(network), provenance

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -18,7 +18,7 @@ from learned.export.writing import save
 from learned.models.base import wrap
 from learned.models.catalog import build
 from learned.models.rigid import RigidNet
-from learned.training.hardware import Hardware, claim
+from learned.training.hardware import claim
 from learned.training.platforms import platform_and_architecture
 from learned.training.recipe import Recipe
 from learned.training.report import CURVES, REPORT, write_curves
@@ -111,8 +111,13 @@ def train(
             "seed": seed,
             "data": [data.key, val.key],
         }
-        run = _Run(trainer, hardware, folder / "checkpoint.safetensors", json.loads(json.dumps(settings)))
-        run.optimise(steps, 60 * (minutes or math.inf), epoch, checkpoint_every, progress)
+        _resume(trainer, folder, settings)
+        saved_at = trainer.progress.seconds
+        for state in _optimise(trainer, steps, 60 * (minutes or math.inf), epoch, progress):
+            if hardware.rank == 0 and (state.seconds - saved_at >= checkpoint_every or state.done == 1.0):
+                record = {"settings": settings, "progress": asdict(state)}
+                checkpoint.write(folder / checkpoint.NAME, trainer.modules, trainer.optimizer, record)
+                saved_at = state.seconds
 
         with hardware.one_first():
             if hardware.rank == 0:
@@ -135,65 +140,50 @@ def train(
     return folder / "prior.onnx"
 
 
-class _Run:
-    """A trainer on a budget, saved as it goes."""
-
-    def __init__(self, trainer: Trainer, hardware: Hardware, path: Path, settings: dict[str, Any]) -> None:
-        self._trainer, self._hardware, self._path, self._settings = trainer, hardware, path, settings
-        if path.exists():
-            record = checkpoint.read_record(path)
-            saved = record["settings"]
-            # An earlier release's recipe lacks the fields added since, whose defaults do what it did.
-            usual = asdict(Recipe())
-            saved["recipe"]["augmentation"] = usual["augmentation"] | saved["recipe"]["augmentation"]
-            saved["recipe"] = usual | saved["recipe"]
-            if changed := [key for key, value in settings.items() if saved.get(key) != value]:
-                raise ValueError(
-                    f"{path.parent} holds a run with other {' and '.join(changed)}. "
-                    "Choose another folder, or delete that one to start afresh."
-                )
-            checkpoint.restore(path, trainer.modules, trainer.optimizer)
-            trainer.progress = Progress(**record["progress"])
-        elif path.with_name("prior.onnx").exists():
+def _resume(trainer: Trainer, folder: Path, settings: dict[str, Any]) -> None:
+    if (path := folder / checkpoint.NAME).exists():
+        record = checkpoint.read_record(path)
+        saved = record["settings"]
+        # An earlier release's recipe lacks the fields added since, whose defaults do what it did.
+        usual = asdict(Recipe())
+        saved["recipe"]["augmentation"] = usual["augmentation"] | saved["recipe"]["augmentation"]
+        saved["recipe"] = usual | saved["recipe"]
+        as_stored = json.loads(json.dumps(settings))
+        if changed := [key for key, value in as_stored.items() if saved.get(key) != value]:
             raise ValueError(
-                f"{path.parent} already holds a prior. Choose another folder, or delete that one."
+                f"{folder} holds a run with other {' and '.join(changed)}. "
+                "Choose another folder, or delete that one to start afresh."
             )
-        if hardware.agreed(trainer.progress.step) != trainer.progress.step:
-            raise ValueError(
-                f"the machines see different checkpoints; put {path.parent} on storage that they share."
-            )
+        checkpoint.restore(path, trainer.modules, trainer.optimizer)
+        trainer.progress = Progress(**record["progress"])
+    elif (folder / "prior.onnx").exists():
+        raise ValueError(f"{folder} already holds a prior. Choose another folder, or delete that one.")
+    if trainer.hardware.agreed(trainer.progress.step) != trainer.progress.step:
+        raise ValueError(f"the machines see different checkpoints; put {folder} on storage that they share.")
 
-    def optimise(self, steps: float, seconds: float, epoch: int, checkpoint_every: float, show: bool) -> None:
-        trainer, state = self._trainer, self._trainer.progress
-        saved_at, began = state.seconds, 0.0
-        losses, share = [], 1 / steps
-        layout = "training {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
-        with tqdm(total=1.0, initial=state.done, bar_format=layout, disable=not show, mininterval=1.0) as bar:
-            while state.done < 1.0:
-                losses.append(trainer.step(share))
-                began = began or time.monotonic() - state.seconds  # the first step's warm-up is not counted
-                state.seconds = self._hardware.agreed(time.monotonic() - began)
-                before, state.done = state.done, min(max(state.step / steps, state.seconds / seconds), 1.0)
-                share = state.done / state.step
-                bar.update(state.done - bar.n)
-                if trainer.recipe.plateau_factor:
-                    due = state.step % epoch == 0
-                else:
-                    due = int(state.done * _VALIDATIONS) > int(before * _VALIDATIONS)
-                if due or state.done == 1.0:
-                    training, losses = torch.stack(losses).mean().item(), []
-                    validation = trainer.validate()
-                    if not math.isfinite(training + validation):
-                        raise ValueError(
-                            f"the loss is not finite at step {state.step}. Lower the learning rate."
-                        )
-                    state.curve.append((state.step, state.seconds, training, validation))
-                    bar.set_postfix_str(
-                        f"step {state.step}, loss {training:.3f}, validation {validation:.3f}"
-                    )
-                if self._hardware.rank == 0 and (
-                    state.seconds - saved_at >= checkpoint_every or state.done == 1.0
-                ):
-                    record = {"settings": self._settings, "progress": asdict(state)}
-                    checkpoint.write(self._path, trainer.modules, trainer.optimizer, record)
-                    saved_at = state.seconds
+
+def _optimise(trainer: Trainer, steps: float, seconds: float, epoch: int, show: bool) -> Iterator[Progress]:
+    """Spend a budget of steps and seconds, and yield after each step."""
+    state = trainer.progress
+    losses, share, began = [], 1 / steps, 0.0
+    layout = "training {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
+    with tqdm(total=1.0, initial=state.done, bar_format=layout, disable=not show, mininterval=1.0) as bar:
+        while state.done < 1.0:
+            losses.append(trainer.step(share))
+            began = began or time.monotonic() - state.seconds  # the first step's warm-up is not counted
+            state.seconds = trainer.hardware.agreed(time.monotonic() - began)
+            before, state.done = state.done, min(max(state.step / steps, state.seconds / seconds), 1.0)
+            share = state.done / state.step
+            bar.update(state.done - bar.n)
+            if trainer.recipe.plateau_factor:
+                due = state.step % epoch == 0
+            else:
+                due = int(state.done * _VALIDATIONS) > int(before * _VALIDATIONS)
+            if due or state.done == 1.0:
+                training, losses = torch.stack(losses).mean().item(), []
+                validation = trainer.validate()
+                if not math.isfinite(training + validation):
+                    raise ValueError(f"the loss is not finite at step {state.step}. Lower the learning rate.")
+                state.curve.append((state.step, state.seconds, training, validation))
+                bar.set_postfix_str(f"step {state.step}, loss {training:.3f}, validation {validation:.3f}")
+            yield state

@@ -35,9 +35,7 @@ class Progress:
     best_loss: float = math.inf
     stale: int = 0  # validations since the best one, or since the last cut
     cut: float = 1.0  # what plateaus have left of the learning rate
-    curve: list[tuple[int, float, float, float]] = field(
-        default_factory=list
-    )  # step, s, training, validation
+    curve: list[tuple[float, ...]] = field(default_factory=list)  # step, s, training, validation
 
 
 def fit_scales(network: RigidNet, data: Table, recipe: Recipe) -> None:
@@ -74,7 +72,7 @@ class Trainer:
         compile: bool = False,
     ) -> None:
         self.recipe, self.progress = recipe, Progress()
-        self._hardware, self._seed = hardware, seed
+        self.hardware, self._seed = hardware, seed
         self.network = network.to(hardware.device).train()
         self.best = copy.deepcopy(network).eval().requires_grad_(False)
         self._average = copy.deepcopy(self.best)
@@ -106,11 +104,11 @@ class Trainer:
         """One step, which uses up `share` of the budget. Returns its loss, without waiting for it."""
         recipe, progress = self.recipe, self.progress
         # Seeded by its number, a step is the same whether or not the run was interrupted before it.
-        self._reseed(self._seed, progress.step, self._hardware.rank)
+        self._reseed(self._seed, progress.step, self.hardware.rank)
         for group in self.optimizer.param_groups:
             group["lr"] = recipe.learning_rate * self._schedule(progress.done + 0.5 * share)
         batch = draw_batch(self._train, self.network, recipe, recipe.augmentation)
-        with self._hardware.mixed_precision(), self._layers():
+        with self.hardware.mixed_precision(), self._layers():
             output = self._forward(batch.imu)
         loss = loss_of(self.network, output, batch, recipe)
         self.optimizer.zero_grad()
@@ -125,11 +123,9 @@ class Trainer:
 
     def validate(self) -> float:
         """The averaged weights' loss on the same segments each time. The best weights are kept."""
-        losses = [
-            loss_of(self._average, output, batch, self.recipe)
-            for output, batch in self._on_val(self._average)
-        ]
-        loss, progress = self._hardware.agreed(torch.stack(losses).mean().item()), self.progress
+        outputs = self._on_val(self._average, self.recipe)
+        losses = [loss_of(self._average, output, batch, self.recipe) for output, batch in outputs]
+        loss, progress = self.hardware.agreed(torch.stack(losses).mean().item()), self.progress
         progress.stale += 1
         if loss < progress.best_loss:
             progress.best_loss, progress.stale = loss, 0
@@ -156,11 +152,11 @@ class Trainer:
             network.spec = replace(network.spec, sigma=(x, y, max(z, 0.05)))
         return network
 
-    def _on_val(self, network: Network, recipe: Recipe | None = None) -> Iterator[tuple[Tensor, Batch]]:
+    def _on_val(self, network: Network, recipe: Recipe) -> Iterator[tuple[Tensor, Batch]]:
         for index in range(self._val_batches):
             self._reseed(0, index, -1)
-            batch = draw_batch(self._val, network, recipe or self.recipe, Augmentation.none())
-            with torch.no_grad(), self._hardware.mixed_precision():
+            batch = draw_batch(self._val, network, recipe, Augmentation.none())
+            with torch.no_grad(), self.hardware.mixed_precision():
                 output = network(batch.imu)
             yield output, batch
 
@@ -172,5 +168,5 @@ class Trainer:
     def _reseed(self, *key: int) -> None:
         seed = hash(key) % 2**32
         torch.default_generator.manual_seed(seed)
-        if self._hardware.device.type == "cuda":
+        if self.hardware.device.type == "cuda":
             torch.cuda.manual_seed(seed)

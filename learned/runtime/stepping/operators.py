@@ -9,21 +9,21 @@ import numpy as np
 from numpy import ndarray
 
 from learned.runtime.stepping.graph import DTYPES
-from learned.runtime.stepping.tape import Tape, varies
+from learned.runtime.stepping.tape import ELEMENTWISE, Tape, varies
 
 
-def _elementwise(function: np.ufunc, tape: Tape, *operands: ndarray) -> ndarray:
-    return tape.apply(function, *operands)
+def _elementwise(name: str, tape: Tape, *operands: ndarray) -> ndarray:
+    return tape.apply(name, *operands)
 
 
 def _sigmoid(tape: Tape, x: ndarray, *, steepness: float = 1.0, height: float = 1.0) -> ndarray:
-    decay = tape.apply(np.exp, tape.apply(np.multiply, x, -steepness))
-    return tape.apply(np.divide, height, tape.apply(np.add, decay, 1.0))
+    decay = tape.apply("Exp", tape.apply("Mul", x, -steepness))
+    return tape.apply("Div", height, tape.apply("Add", decay, 1.0))
 
 
 def _clip(tape: Tape, x: ndarray, low: ndarray | None = None, high: ndarray | None = None) -> ndarray:
-    x = x if low is None else tape.apply(np.maximum, x, low)
-    return x if high is None else tape.apply(np.minimum, x, high)
+    x = x if low is None else tape.apply("Max", x, low)
+    return x if high is None else tape.apply("Min", x, high)
 
 
 def _sum(tape: Tape, x: ndarray, axes: Sequence[int], keepdims: int = 1) -> ndarray:
@@ -34,19 +34,19 @@ def _sum(tape: Tape, x: ndarray, axes: Sequence[int], keepdims: int = 1) -> ndar
 
 def _mean(tape: Tape, x: ndarray, axes: Sequence[int], keepdims: int = 1) -> ndarray:
     total = _sum(tape, x, axes, keepdims)
-    return tape.apply(np.multiply, total, total.size / x.size)
+    return tape.apply("Mul", total, total.size / x.size)
 
 
 def _running_sum(tape: Tape, x: ndarray, axis: ndarray) -> ndarray:
-    return np.stack(list(accumulate(np.moveaxis(x, int(axis), 0), partial(tape.apply, np.add))), int(axis))
+    return np.stack(list(accumulate(np.moveaxis(x, int(axis), 0), partial(tape.apply, "Add"))), int(axis))
 
 
 def _layer_norm(tape: Tape, x: ndarray, scale: ndarray, bias: ndarray, axis: int, epsilon: float) -> ndarray:
     axes = range(axis % x.ndim, x.ndim)
-    x = tape.apply(np.subtract, x, _mean(tape, x, axes))
-    variance = tape.apply(np.add, _mean(tape, tape.apply(np.multiply, x, x), axes), epsilon)
-    x = tape.apply(np.divide, x, tape.apply(np.sqrt, variance))
-    return tape.apply(np.add, tape.apply(np.multiply, x, scale), bias)
+    x = tape.apply("Sub", x, _mean(tape, x, axes))
+    variance = tape.apply("Add", _mean(tape, tape.apply("Mul", x, x), axes), epsilon)
+    x = tape.apply("Div", x, tape.apply("Sqrt", variance))
+    return tape.apply("Add", tape.apply("Mul", x, scale), bias)
 
 
 def _conv(tape: Tape, x: ndarray, weight: ndarray, *, group: int, **layout: list[int]) -> ndarray:
@@ -77,24 +77,12 @@ def _cast(_: Tape, x: ndarray, to: int) -> ndarray:
     return x if varies(x) else x.astype(DTYPES[to])
 
 
-_ELEMENTWISE: dict[str, np.ufunc] = {
-    "Add": np.add,
-    "Sub": np.subtract,
-    "Mul": np.multiply,
-    "Div": np.divide,
-    "Abs": np.abs,
-    "Exp": np.exp,
-    "Log": np.log,
-    "Sqrt": np.sqrt,
-    "Floor": np.floor,
-    "Sin": np.sin,
-    "Cos": np.cos,
-}
 OPERATORS: dict[str, Callable[..., Any]] = {
-    **{name: partial(_elementwise, function) for name, function in _ELEMENTWISE.items()},
-    "Neg": lambda tape, x: tape.apply(np.multiply, x, -1),
+    # ONNX's Max and Min take any number of inputs, and the machine's take two.
+    **{name: partial(_elementwise, name) for name in ELEMENTWISE if name not in ("Max", "Min")},
+    "Neg": lambda tape, x: tape.apply("Mul", x, -1),
     "Sigmoid": _sigmoid,
-    "Tanh": lambda tape, x: tape.apply(np.subtract, _sigmoid(tape, x, steepness=2.0, height=2.0), 1.0),
+    "Tanh": lambda tape, x: tape.apply("Sub", _sigmoid(tape, x, steepness=2.0, height=2.0), 1.0),
     "Clip": _clip,
     "ReduceSum": _sum,
     "ReduceMean": _mean,

@@ -14,20 +14,21 @@ ADDRESS = np.dtype(np.uint32)  # no constant has this type
 _SHORTEST_COPY = 16  # numbers in a row; shorter runs are gathered one by one
 _MOST_ROWS = 4  # beyond it, onnxruntime's matrix products are the quicker
 
-_CODES = {
-    np.add: machine.ADD,
-    np.subtract: machine.SUBTRACT,
-    np.multiply: machine.MULTIPLY,
-    np.divide: machine.DIVIDE,
-    np.maximum: machine.MAXIMUM,
-    np.minimum: machine.MINIMUM,
-    np.abs: machine.ABS,
-    np.exp: machine.EXP,
-    np.log: machine.LOG,
-    np.sqrt: machine.SQRT,
-    np.floor: machine.FLOOR,
-    np.sin: machine.SIN,
-    np.cos: machine.COS,
+# By ONNX's name: the function for constants, and the instruction for numbers that vary.
+ELEMENTWISE: dict[str, tuple[np.ufunc, int]] = {
+    "Add": (np.add, machine.ADD),
+    "Sub": (np.subtract, machine.SUBTRACT),
+    "Mul": (np.multiply, machine.MULTIPLY),
+    "Div": (np.divide, machine.DIVIDE),
+    "Max": (np.maximum, machine.MAXIMUM),
+    "Min": (np.minimum, machine.MINIMUM),
+    "Abs": (np.abs, machine.ABS),
+    "Exp": (np.exp, machine.EXP),
+    "Log": (np.log, machine.LOG),
+    "Sqrt": (np.sqrt, machine.SQRT),
+    "Floor": (np.floor, machine.FLOOR),
+    "Sin": (np.sin, machine.SIN),
+    "Cos": (np.cos, machine.COS),
 }
 
 
@@ -80,15 +81,15 @@ class Tape:
             for first, stop in pairwise(edges):
                 self._record(machine.COPY, to + first, addresses[first], 0, stop - first)
 
-    def apply(self, function: np.ufunc, *operands: np.ndarray | float) -> np.ndarray:
-        """An elementwise function."""
+    def apply(self, name: str, *operands: np.ndarray | float) -> np.ndarray:
+        function, code = ELEMENTWISE[name]
         values = [np.asarray(operand) for operand in operands]
         if not any(map(varies, values)):
             return np.asarray(function(*values))
         shape = np.broadcast(*values).shape
         starts = [self._in_a_row(x if x.shape == shape else np.broadcast_to(x, shape)) for x in values]
         out = self.reserved(*shape)
-        self._record(_CODES[function], out.flat[0], starts[0], starts[-1], out.size)
+        self._record(code, out.flat[0], starts[0], starts[-1], out.size)
         return out
 
     def sum(self, value: np.ndarray, axis: int) -> np.ndarray:
