@@ -119,9 +119,7 @@ def wheel_odometry(
 
 def _truth(recording: Recording) -> Trajectory:
     if recording.truth is None:
-        raise ValueError(
-            "the recording has no truth to simulate a sensor from; sim.walk() gives one that has."
-        )
+        raise ValueError("the recording has no truth to simulate a sensor from; sim.walk() gives truth.")
     return recording.truth
 
 

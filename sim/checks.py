@@ -57,16 +57,9 @@ def check_integrator(integrate: Integrator, order: float = 1, tolerance: float =
     helix = Twist((0.5, -0.3, 0.8), (1.0, 0.5, -0.2), tilted, (3.0, -2.0, 1.0))
     even = grid(1.3, 100)
     uneven = 5 + np.cumsum(np.resize([0.004, 0.017, 0.009], 130))
+    motions = Rest(), Rest(tilted), Twist(velocity=(1, 0, 0)), Circle(), helix, Coning(), Sculling()
     for t in (even, uneven):
-        for motion in (
-            Rest(),
-            Rest(tilted),
-            Twist(velocity=(1, 0, 0)),
-            Circle(),
-            helix,
-            Coning(),
-            Sculling(),
-        ):
+        for motion in motions:
             check_convergence(integrate, motion, t, order, tolerance)
 
 

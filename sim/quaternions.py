@@ -7,15 +7,12 @@ from fusion._checks import Array
 
 def product(left: Array, *others: Array) -> Array:
     for right in others:
-        (a, b, c, d), (x, y, z, w) = left, right
-        left = np.array(
-            [
-                d * x + a * w + b * z - c * y,
-                d * y + b * w + c * x - a * z,
-                d * z + c * w + a * y - b * x,
-                d * w - a * x - b * y - c * z,
-            ]
-        )
+        (a, b, c, d), (e, f, g, h) = left, right
+        x = d * e + a * h + b * g - c * f
+        y = d * f + b * h + c * e - a * g
+        z = d * g + c * h + a * f - b * e
+        w = d * h - a * e - b * f - c * g
+        left = np.array([x, y, z, w])
     return left
 
 

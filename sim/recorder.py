@@ -22,12 +22,7 @@ class Simulation(NamedTuple):
 
 
 def simulate(
-    motion: Motion,
-    t: ArrayLike,
-    imu: Imu | str = "perfect",
-    seed: Seed = 0,
-    *,
-    gravity: float = GRAVITY,
+    motion: Motion, t: ArrayLike, imu: Imu | str = "perfect", seed: Seed = 0, *, gravity: float = GRAVITY
 ) -> Simulation:
     """Sample `motion` at the instants `t` with `imu`, an `Imu` or the name of a preset."""
     errors = imu if isinstance(imu, Imu) else Imu.preset(imu)

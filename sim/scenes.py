@@ -67,10 +67,8 @@ def varied_walk(
 ) -> Recording:
     """A walk whose person, route and (unless given) placement are drawn from `seed`: for training."""
     rng, walk_rng = streams(seed, 2)
-    drawn, route = (
-        str(rng.choice(list(shares), p=list(shares.values())))
-        for shares in (_PLACEMENT_SHARES, _ROUTE_SHARES)
-    )
+    drawn = str(rng.choice(list(_PLACEMENT_SHARES), p=list(_PLACEMENT_SHARES.values())))
+    route = str(rng.choice(list(_ROUTE_SHARES), p=list(_ROUTE_SHARES.values())))
     return walk(duration, walk_rng, rate, placement or drawn, imu, person=Person.random(rng), route=route)
 
 

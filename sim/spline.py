@@ -25,11 +25,8 @@ class Spline(Motion):
         t = checked_times("t", t)
         if len(t) < 2:
             raise ValueError(f"t has {len(t)} entries; a spline needs at least 2 poses.")
-        repeated = np.diff(t) == 0
-        if repeated.any():
-            raise ValueError(
-                f"t repeats {t[repeated.argmax()]}; expected rising times. Drop one of the poses."
-            )
+        if len(repeated := t[1:][np.diff(t) == 0]):
+            raise ValueError(f"t repeats {repeated[0]}; expected rising times. Drop one of the poses.")
         poses = np.hstack([checked("position", position, len(t), 3), _unbroken(attitude, len(t))])
         degree = 5 if len(t) > 5 else 3 if len(t) > 3 else len(t) - 1
         self._poses = make_interp_spline(t, poses, k=degree, check_finite=False)
@@ -57,9 +54,7 @@ def replay(trajectory: Trajectory, cutoff: float = 8.0) -> Spline:
     """
     require_positive(cutoff=cutoff)
     if trajectory.waypoints or trajectory.attitude is None:
-        raise ValueError(
-            "this trajectory is waypoints, or has no attitude; a replay needs dense, full poses."
-        )
+        raise ValueError("the trajectory is waypoints, or has no attitude; a replay needs dense, full poses.")
     start, duration = trajectory.t[0], trajectory.t[-1] - trajectory.t[0]
     rate = 16 * cutoff
     t = np.linspace(start, start + duration, len(knots(duration, rate)))

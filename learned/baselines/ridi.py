@@ -49,10 +49,9 @@ class Ridi:
         self._offsets = np.zeros((placement.max() + 1, 2))
         for kind in np.unique(placement):
             rows = np.flatnonzero(placement == kind)
+            own = gram[np.ix_(rows, rows)]
             for axis in range(2):
-                fit = SVR(C=10, epsilon=0.001, kernel="precomputed").fit(
-                    gram[np.ix_(rows, rows)], velocity[rows, axis]
-                )
+                fit = SVR(C=10, epsilon=0.001, kernel="precomputed").fit(own, velocity[rows, axis])
                 self._weights[kind, rows[fit.support_], axis] = fit.dual_coef_[0]
                 self._offsets[kind, axis] = fit.intercept_[0]
 
@@ -60,13 +59,10 @@ class Ridi:
         attitudes = device_attitudes(recording) if self._device_attitude else None
         blocks = list(FrontEnd(_RATE, "level", attitudes).push(recording.t, recording.gyro, recording.accel))
         if sum(len(cells.features) for cells in blocks) < _WINDOW:
-            raise ValueError(
-                f"RIDI needs a second of samples; the recording lasts {recording.duration:.2f} s."
-            )
-        t, level, wxyz = (
-            np.concatenate([getattr(cells, name) for cells in blocks])
-            for name in ("end", "features", "attitude_wxyz")
-        )
+            raise ValueError(f"RIDI needs a second of samples; the recording has {recording.duration:.2f} s.")
+        t = np.concatenate([cells.end for cells in blocks])
+        level = np.concatenate([cells.features for cells in blocks])
+        wxyz = np.concatenate([cells.attitude_wxyz for cells in blocks])
         windows, R_ls = _stabilised(level, wxyz)
         ends = np.arange(_WINDOW - 1, len(t), _STRIDE)
         batches = np.split(ends - (_WINDOW - 1), range(_WINDOWS_AT_ONCE, len(ends), _WINDOWS_AT_ONCE))
@@ -122,10 +118,8 @@ def _stabilised(level: np.ndarray, attitude_wxyz: np.ndarray) -> tuple[np.ndarra
     R_lb = from_wxyz(attitude_wxyz)
     y = R_lb.apply([0.0, 1.0, 0.0])
     heading = np.arctan2(y[:, 1], y[:, 0])
-    tip = np.arccos(np.clip(y[:, 2], -1, 1))[:, None] * np.column_stack(
-        [np.sin(heading), -np.cos(heading), 0 * heading]
-    )
-    R_ls = Rotation.from_rotvec(tip) * R_lb
+    axis = np.column_stack([np.sin(heading), -np.cos(heading), 0 * heading])
+    R_ls = Rotation.from_rotvec(np.arccos(np.clip(y[:, 2:], -1, 1)) * axis) * R_lb
     parts = level[:, :3].astype(float), level[:, 3:6] - [0, 0, GRAVITY]
     features = np.hstack([R_ls.apply(part, inverse=True) for part in parts]).astype(np.float32)
     smooth = gaussian_filter1d(features, _INPUT_SMOOTHING, axis=0)
@@ -138,12 +132,9 @@ def _corrected_velocity(accel: Array, wanted: Array) -> Array:
     ramps = np.column_stack([np.interp(np.arange(_HORIZON), knots, unit) for unit in np.eye(_KNOTS)])
     effect = np.cumsum(ramps, axis=0) / _RATE
     checked = effect[_STRIDE - 1 :: _STRIDE]
-    solvers = np.array(
-        [
-            effect[:_ADVANCE] @ np.linalg.solve(checked.T @ checked + np.eye(_KNOTS) / weight**2, checked.T)
-            for weight in (_HORIZONTAL_WEIGHT, _HORIZONTAL_WEIGHT, _VERTICAL_WEIGHT)
-        ]
-    )
+    weights = _HORIZONTAL_WEIGHT, _HORIZONTAL_WEIGHT, _VERTICAL_WEIGHT
+    normals = [checked.T @ checked + np.eye(_KNOTS) / weight**2 for weight in weights]
+    solvers = np.array([effect[:_ADVANCE] @ np.linalg.solve(normal, checked.T) for normal in normals])
     count = len(accel)
     accel, wanted = np.pad(accel, ((0, _HORIZON), (0, 0))), np.pad(wanted, ((0, _HORIZON), (0, 0)), "edge")
     parts, start = [], wanted[0]

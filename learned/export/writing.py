@@ -79,6 +79,5 @@ def _halve(graph: onnx.GraphProto) -> None:
         values, name = numpy_helper.to_array(weight), weight.name
         if values.ndim > 1 and values.size > 1000 and values.dtype == np.float32:
             weight.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
-            graph.node.insert(
-                0, onnx.helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
-            )
+            cast = onnx.helper.make_node("Cast", [weight.name], [name], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, cast)

@@ -38,11 +38,9 @@ class Smoothing(nn.Module):
         return functional.conv1d(functional.pad(x, (3, 3), mode="replicate"), self.taps, groups=6)
 
 
-def conv_norm(
-    inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1
-) -> tuple[nn.Conv1d, nn.BatchNorm1d]:
+def conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> list[nn.Module]:
     conv = nn.Conv1d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
-    return conv, nn.BatchNorm1d(outputs)
+    return [conv, nn.BatchNorm1d(outputs)]
 
 
 def resnet_stem(width: int = 64) -> nn.Sequential:
@@ -88,9 +86,8 @@ class EncoderBlock(nn.Module):
         self.attention_skip, self.mlp_skip = Skip(skip), Skip(skip)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        qkv = self.qkv(self.attention_norm(tokens)).reshape(
-            -1, tokens.shape[1], 3, self.heads, self.head_width
-        )
+        qkv = self.qkv(self.attention_norm(tokens))
+        qkv = qkv.reshape(-1, tokens.shape[1], 3, self.heads, self.head_width)
         query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind()
         # With a dozen tokens at most, plain products beat the fused attention kernels.
         attended = (query @ key.transpose(2, 3) * self.head_width**-0.5).softmax(dim=3) @ value

@@ -28,9 +28,8 @@ class RoninLSTM(SequenceNetwork):
         if self.bilinear is not None:
             # The same sums as the layer's own forward, which is many times slower.
             products = (x[..., None] * x[:, :, None]).flatten(2)
-            x = torch.cat(
-                [x, functional.linear(products, self.bilinear.weight.flatten(1), self.bilinear.bias)], 2
-            )
+            mixed = functional.linear(products, self.bilinear.weight.flatten(1), self.bilinear.bias)
+            x = torch.cat([x, mixed], dim=2)
         hidden, following = self.lstm(x, tuple(state))
         if self.bilinear is not None:
             hidden = torch.cat([x, hidden], dim=2)

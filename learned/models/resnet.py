@@ -17,19 +17,14 @@ class ResNet(Network):
         super().__init__(Spec(), head, standardize)
         self.smoothing = Smoothing(smoothing)
         self.input_block = resnet_stem()
-        self.residual_groups = nn.Sequential(
-            *(
-                nn.Sequential(
-                    ResidualBlock(before, width, width // before, skip), ResidualBlock(width, width, 1, skip)
-                )
-                for before, width in pairwise([64, 64, 128, 256, 512])
-            )
-        )
+        self.residual_groups = nn.Sequential()
+        for before, width in pairwise([64, 64, 128, 256, 512]):
+            first = ResidualBlock(before, width, width // before, skip)
+            self.residual_groups.append(nn.Sequential(first, ResidualBlock(width, width, 1, skip)))
         transition = nn.Sequential(*conv_norm(512, 128, 1), nn.Flatten())
-        hidden = [
-            layer for size in (128 * 7, 512) for layer in (nn.Linear(size, 512), nn.ReLU(), nn.Dropout(0.5))
-        ]
-        fc = nn.Sequential(*hidden, nn.Linear(512, self.outputs))
+        first_hidden = nn.Linear(128 * 7, 512), nn.ReLU(), nn.Dropout(0.5)
+        second_hidden = nn.Linear(512, 512), nn.ReLU(), nn.Dropout(0.5)
+        fc = nn.Sequential(*first_hidden, *second_hidden, nn.Linear(512, self.outputs))
         self.output_block = nn.Sequential(OrderedDict(transition=transition, fc=fc))
         for layer in self.modules():
             if isinstance(layer, nn.Conv1d):

@@ -57,14 +57,12 @@ class _Memory(nn.Module):
 
     def forward(self, x: Tensor, readings: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         batch, times = past.shape[:2]
-        value, gate = (
-            self.write(x).float().reshape(batch, -1, times, 2, _REMEMBERED).transpose(1, 2).unbind(3)
-        )
+        written = self.write(x).float().reshape(batch, -1, times, 2, _REMEMBERED)
+        value, gate = written.transpose(1, 2).unbind(3)
         gate = gate.sigmoid()
         with torch.autocast(x.device.type, enabled=False):
-            held = _faded(
-                torch.cat([readings[:, None].repeat(1, times, 1, 1), value * gate, gate], dim=3), past
-            )
+            newest = torch.cat([readings[:, None].repeat(1, times, 1, 1), value * gate, gate], dim=3)
+            held = _faded(newest, past)
         integrals, total, weight = held.split([6, _REMEMBERED, _REMEMBERED], dim=3)
         recalled = torch.cat([2 * integrals, total / (weight + 0.01)], dim=3).transpose(1, 2).flatten(2)
         return x + self.read(recalled), held[:, :, -1:]
@@ -109,9 +107,8 @@ class RigidNet(SequenceNetwork):
     ) -> None:
         if head != "3d":
             raise ValueError(f"head is {head!r}; a velocity in the sensor's axes needs '3d'.")
-        super().__init__(
-            Spec("sequence", _SAMPLES / OUTPUT_PERIOD, _SAMPLES, _SAMPLES, "body"), head, standardize
-        )
+        spec = Spec("sequence", _SAMPLES / OUTPUT_PERIOD, _SAMPLES, _SAMPLES, "body")
+        super().__init__(spec, head, standardize)
         waves, bands = _spectrum_filters()
         self.register_buffer("_waves", waves, persistent=False)
         self.register_buffer("_bands", bands, persistent=False)
@@ -139,24 +136,16 @@ class RigidNet(SequenceNetwork):
         self.velocity_axes.copy_((axes * variances.clamp(min=_SMALLEST_SPREAD**2).sqrt()).T)
 
     def initial_state(self, batch: int, like: Tensor) -> list[Tensor]:
-        shapes = [
-            (6, _SPECTRUM_SAMPLES - _SAMPLES),
-            (1, 1),
-            (len(_MEMORY_TIMES), 1, 6 + 2 * _REMEMBERED),
-            *self._past,
-        ]
-        return [like.new_zeros(batch, *shape) for shape in shapes]
+        recent, held = (6, _SPECTRUM_SAMPLES - _SAMPLES), (len(_MEMORY_TIMES), 1, 6 + 2 * _REMEMBERED)
+        return [like.new_zeros(batch, *shape) for shape in (recent, (1, 1), held, *self._past)]
 
     def _features(self, imu: Tensor, recent: Tensor, started: Tensor) -> tuple[Tensor, Tensor]:
         batch = recent.shape[0]
         # Before its first sample the sensor is taken to have held still, or gravity would be a step.
         joined = torch.cat([recent + (1 - started) * imu[:, :, :1], imu], dim=2)
-        with torch.autocast(
-            imu.device.type, enabled=False
-        ):  # 16 bits cannot hold vibration on top of gravity
-            waves = functional.conv1d(
-                joined.reshape(batch * 6, 1, -1), self.get_buffer("_waves"), stride=_SAMPLES
-            )
+        with torch.autocast(imu.device.type, enabled=False):  # 16 bits lose vibration on top of gravity
+            channels = joined.reshape(batch * 6, 1, -1)
+            waves = functional.conv1d(channels, self.get_buffer("_waves"), stride=_SAMPLES)
             power = waves.square().transpose(1, 2) @ self.get_buffer("_bands")
         spectrum = (power + 1e-8).log().reshape(batch, 6, -1, _BANDS).transpose(1, 2).flatten(2)
         early, late = imu.reshape(batch, 6, -1, 2, _SAMPLES // 2).mean(dim=4).transpose(1, 2).unbind(3)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from learned.models.base import Network
 from learned.models.catalog import build
@@ -36,7 +35,9 @@ def import_network(path: Path) -> Network:
     elif "lstm.weight_ih_l0" in weights:
         network = build("lstm" if "bilinear.weight" in weights else "lstm-plain")
     elif "tcn.network.0.conv1.bias" in weights:
-        weights = _tcn_weights(weights)
+        # The file repeats each tensor under names with `net` in them.
+        once = [key for key in weights if "net" not in key.split(".")]
+        weights = {key.replace("tcn.network.", "blocks."): weights[key] for key in once}
         depth = sum(key.endswith(".conv1.bias") for key in weights)
         network = build("tcn", widths=[len(weights[f"blocks.{i}.conv1.bias"]) for i in range(depth)])
     else:
@@ -46,12 +47,3 @@ def import_network(path: Path) -> Network:
     except RuntimeError as error:
         raise ValueError(f"{path} does not fit RoNIN's {network.architecture}: {error}") from None
     return network.eval()
-
-
-def _tcn_weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The file repeats each tensor under names with `net` in them."""
-    return {
-        key.replace("tcn.network.", "blocks."): value
-        for key, value in weights.items()
-        if "net" not in key.split(".")
-    }

@@ -29,18 +29,15 @@ class _CausalConv(nn.Module):
     def forward(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         joined = torch.cat([past.to(x.dtype), x], dim=2)
         weight = self.weight_v * (self.weight_g / self._length())
-        return functional.conv1d(joined, weight, self.bias, dilation=self.dilation), joined[
-            ..., -self.memory[1] :
-        ]
+        output = functional.conv1d(joined, weight, self.bias, dilation=self.dilation)
+        return output, joined[..., -2 * self.dilation :]
 
 
 class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, dilation: int) -> None:
         super().__init__()
-        self.conv1, self.conv2 = (
-            _CausalConv(inputs, outputs, dilation),
-            _CausalConv(outputs, outputs, dilation),
-        )
+        self.conv1 = _CausalConv(inputs, outputs, dilation)
+        self.conv2 = _CausalConv(outputs, outputs, dilation)
         self.relu1, self.relu2, self.relu = nn.PReLU(), nn.PReLU(), nn.PReLU()
         self.downsample = nn.Conv1d(inputs, outputs, 1) if inputs != outputs else nn.Identity()
         self.dropout = nn.Dropout(_DROPOUT)
@@ -61,9 +58,8 @@ class TCN(SequenceNetwork):
         self.output_layer = nn.Conv1d(widths[-1], self.outputs, 1)
 
     def initial_state(self, batch: int, like: Tensor) -> list[Tensor]:
-        return [
-            like.new_zeros(batch, *conv.memory) for conv in self.modules() if isinstance(conv, _CausalConv)
-        ]
+        convs = [layer for layer in self.modules() if isinstance(layer, _CausalConv)]
+        return [like.new_zeros(batch, *conv.memory) for conv in convs]
 
     def advance(self, imu: Tensor, state: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         x, following = self.prepared(imu), []

@@ -30,11 +30,8 @@ def _cnn(name: str, skip: str) -> tuple[nn.Module, int, int]:
     """A CNN that gives tokens, with their number and width."""
     if name == "resnet":
         steps = ((64, 64, 1), (64, 128, 2), (128, 256, 2), (256, 256, 2))
-        return (
-            nn.Sequential(resnet_stem(), *(ResidualBlock(*step, skip) for step in steps), _Transposed()),
-            7,
-            256,
-        )
+        cnn = nn.Sequential(resnet_stem(), *(ResidualBlock(*step, skip) for step in steps), _Transposed())
+        return cnn, 7, 256
     if name not in _SMALL_CNNS:
         raise ValueError(f"cnn is {name!r}; expected resnet or one of {', '.join(_SMALL_CNNS)}.")
     widths, last = _SMALL_CNNS[name]

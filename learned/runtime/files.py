@@ -60,9 +60,8 @@ def locate(name: str | PathLike[str]) -> Path:
     if path.is_dir():
         path = path / "prior.onnx"
     if not path.is_file():
-        raise FileNotFoundError(
-            f"{name} is neither a prior's file nor a shipped prior ({', '.join(shipped())})."
-        )
+        names = ", ".join(shipped())
+        raise FileNotFoundError(f"{name} is neither a prior's file nor a shipped prior ({names}).")
     if path.stat().st_size > LARGEST_FILE:
         raise ValueError(f"{path} holds {path.stat().st_size} bytes; a prior may hold {LARGEST_FILE}.")
     return path
@@ -81,10 +80,8 @@ def described(path: Path, metadata: Mapping[str, str]) -> tuple[Spec, dict[str, 
             f"{path} is an ONNX model, but does not say how to feed it. Run it through fusion.WindowPrior."
         )
     info = json.loads(metadata[METADATA_KEY])
-    if info["format_version"] > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format version {info['format_version']}. Upgrade fusion-nav to open it."
-        )
+    if (version := info["format_version"]) > FORMAT_VERSION:
+        raise ValueError(f"{path} has format version {version}. Upgrade fusion-nav to open it.")
     spec = info.pop("spec")
     return Spec(**spec | {"sigma": tuple(spec["sigma"])}), info
 
@@ -120,10 +117,9 @@ class FilePrior(LearnedPrior):
     @cached_property
     def compiled_step(self) -> Step | None:
         shapes = [(1, 6, self.stride), *(part.shape for part in self.initial_state)]
+        inputs = dict(zip(self.engine.inputs, shapes, strict=True))
         try:
-            step = Step(
-                self.engine.content, dict(zip(self.engine.inputs, shapes, strict=True)), self.engine.outputs
-            )
+            step = Step(self.engine.content, inputs, self.engine.outputs)
         except NotImplementedError:
             return None
         # onnxruntime has the last word on what a graph means, so a step is used only if it agrees.

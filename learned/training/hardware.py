@@ -65,17 +65,13 @@ def claim(device: str | None) -> Iterator[Hardware]:
     chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     if chosen.type == "cuda":
         if not torch.cuda.is_available():
-            raise ValueError(
-                "torch finds no CUDA device. Install a CUDA build of torch, or train on the CPU."
-            )
+            raise ValueError("torch finds no CUDA device. Install its CUDA build, or train on the CPU.")
         chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", chosen.index or 0)))
         torch.cuda.set_device(chosen)
     joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized()
     if joins:
-        # The others wait while one process prepares the data.
-        distributed.init_process_group(
-            "nccl" if chosen.type == "cuda" else "gloo", timeout=timedelta(hours=2)
-        )
+        patience = timedelta(hours=2)  # the others wait while one process prepares the data
+        distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=patience)
     try:
         with torch.random.fork_rng([chosen.index] if chosen.type == "cuda" else []):
             if distributed.is_initialized():

@@ -77,9 +77,8 @@ def _horizons(network: Network, error: Tensor, label: Tensor, step_time: float) 
     coarse, known = (label == COARSE).float(), (label != UNLABELLED).float()
     if error.shape[2] == 3 and network.spec.frame == "level":  # waypoints have no height
         error = torch.cat([error[..., :2], error[..., 2:] * (1 - coarse[..., None])], dim=2)
-    sums = functional.pad(
-        torch.cat([error * known[..., None], known[..., None]], dim=2), (0, 0, 1, 0)
-    ).cumsum(1)
+    counted = torch.cat([error * known[..., None], known[..., None]], dim=2)
+    sums = functional.pad(counted, (0, 0, 1, 0)).cumsum(1)
     is_coarse = coarse.amax(dim=1, keepdim=True)
     total = error.new_zeros(())
     # Errors in the sensor's axes do not add up along the walk.

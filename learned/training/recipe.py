@@ -39,9 +39,8 @@ class Augmentation:
     @classmethod
     def for_robots(cls) -> Augmentation:
         """No changes of gait: a vehicle that is played faster or larger no longer obeys its own physics."""
-        return replace(
-            cls.none(), mirror=0.5, spin=1.0, blend=0.7, gyro_bias=0.005, accel_bias=0.03, noise=0.05
-        )
+        errors = replace(cls.none(), gyro_bias=0.005, accel_bias=0.03, noise=0.05)
+        return replace(errors, mirror=0.5, spin=1.0, blend=0.7)
 
 
 @dataclass(frozen=True)
@@ -115,12 +114,6 @@ class Recipe:
         if architecture == "ionet":
             return replace(papers, batch_seconds=256, segment=2.0, learning_rate=1.5e-3)
         if recurrent or architecture in ("tcn", "equivariant"):
-            return replace(
-                papers,
-                batch_seconds=144,
-                segment=2.0,
-                epoch_overlap=4,
-                learning_rate=3e-4,
-                plateau_factor=0.75,
-            )
+            sequences = replace(papers, batch_seconds=144, segment=2.0, epoch_overlap=4)
+            return replace(sequences, learning_rate=3e-4, plateau_factor=0.75)
         return papers

@@ -20,10 +20,8 @@ class Robot:
     def __init__(self, training: Sequence[Source], validation: Sequence[Source], progress: bool) -> None:
         self._logs = labelled([*training, *validation], progress)
         recordings = [log.recording for log in self._logs]
-        count = len(training)
-        self.training, self.held_back = (
-            (recordings[:count], recordings[count:]) if validation else split(recordings)
-        )
+        given = recordings[: len(training)], recordings[len(training) :]
+        self.training, self.held_back = given if validation else split(recordings)
         self._stretches = stretches_of(self.held_back)
 
     def assess(self, prior: LearnedPrior, report_path: Path) -> dict[str, Any]:

@@ -37,17 +37,14 @@ class Sampler:
     def __init__(self, table: Table, device: torch.device, source_balance: float = 1.0) -> None:
         self.device, self.rate = device, table.rate
         self._rows = torch.from_numpy(table.rows)
-        if (
-            device.type == "cuda"
-            and table.rows.nbytes < _DEVICE_MEMORY_SHARE * torch.cuda.mem_get_info(device)[0]
-        ):
+        free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+        if table.rows.nbytes < _DEVICE_MEMORY_SHARE * free:
             self._rows = self._rows.to(device)
         self._lengths = torch.from_numpy(table.lengths).to(device)
         self._starts = self._lengths.cumsum(0) - self._lengths
         hours = table.hours()
-        weights = table.lengths * np.array([hours[source] for source in table.sources]) ** (
-            source_balance - 1
-        )
+        source_hours = np.array([hours[source] for source in table.sources])
+        weights = table.lengths * source_hours ** (source_balance - 1)
         self._shares = torch.from_numpy(np.cumsum(weights) / weights.sum()).to(device)
         self._gravity = torch.tensor([0.0, 0.0, GRAVITY], device=device)[:, None]
 

@@ -46,10 +46,9 @@ class Table:
     key: str
 
     def hours(self) -> dict[str, float]:
-        names = np.array(self.sources)
-        return {
-            name: self.lengths[names == name].sum() / self.rate / 3600 for name in sorted(set(self.sources))
-        }
+        pieces = np.array(self.sources)
+        names = sorted(set(self.sources))
+        return {name: self.lengths[pieces == name].sum() / self.rate / 3600 for name in names}
 
 
 @contextmanager
@@ -105,10 +104,8 @@ def open_table(
         with replacing(index, overwrite=True) as scratch:
             scratch.write_text(json.dumps(pieces))
     lengths, names = zip(*json.loads(index.read_text()), strict=True)
-    # Copy-on-write, because torch wants an array that it could write to.
-    return Table(
-        np.memmap(data, np.float32, "c").reshape(-1, COLUMNS), np.array(lengths), list(names), rate, key
-    )
+    mapped = np.memmap(data, np.float32, "c")  # copy-on-write: torch wants an array that it could write to
+    return Table(mapped.reshape(-1, COLUMNS), np.array(lengths), list(names), rate, key)
 
 
 def _key(sources: Sequence[Source], *settings: object) -> str:
@@ -144,9 +141,8 @@ def labelled_pieces(
             continue
         velocity = (truth.position_at(end) - truth.position_at(end - 1 / rate)) * rate
         if exact_axes:
-            velocity = from_wxyz(cells.attitude_wxyz).apply(
-                truth.attitude_at(end).apply(velocity, inverse=True)
-            )
+            velocity_b = truth.attitude_at(end).apply(velocity, inverse=True)
+            velocity = from_wxyz(cells.attitude_wxyz).apply(velocity_b)
         else:
             level = (velocity[:, 0] + 1j * velocity[:, 1]) * np.conj(_heading_offset(cells, truth[inside]))
             velocity = np.column_stack([level.real, level.imag, velocity[:, 2]])

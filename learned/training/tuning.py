@@ -90,22 +90,16 @@ def stretches_of(recordings: Sequence[Recording]) -> list[Recording]:
         starts = np.linspace(recording.t[0], recording.t[-1] - length, count)
         for start in recording.t[np.searchsorted(recording.t, starts)]:
             stretch = recording.between(start, start + length)
-            if (
-                stretch.truth is not None
-                and min(np.ptp(stretch.truth.t), stretch.duration) > _SHORTEST_STRETCH
-            ):
+            if stretch.truth and min(np.ptp(stretch.truth.t), stretch.duration) > _SHORTEST_STRETCH:
                 stretches.append(stretch)
     if not stretches:
-        raise ValueError(
-            f"no held-back log has over {_SHORTEST_STRETCH:g} s of truth. Validate on longer ones."
-        )
+        raise ValueError(f"no held-back log has over {_SHORTEST_STRETCH:g} s of truth. Give longer ones.")
     return stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)]
 
 
 def _outcome(settings: Settings, recording: Recording, intervals: MeanVelocity | None) -> _Outcome:
-    estimate = EKF(Replay(intervals), noise=settings.noise, prior_errors=settings.errors, live=False).run(
-        recording
-    )
+    ekf = EKF(Replay(intervals), noise=settings.noise, prior_errors=settings.errors, live=False)
+    estimate = ekf.run(recording)
     truth = overlapping_truth(estimate, recording.truth)
     estimate = align(thinned(estimate, 0.05), truth)
     assert estimate.position_cov is not None

@@ -80,9 +80,8 @@ def meander(rng: np.random.Generator, speed: float) -> Iterator[Leg]:
         if rng.random() < 0.15:
             side = -side
         duration = rng.uniform(1, 3)
-        yield Leg(
-            duration, pace * rng.lognormal(0, 0.15), side * tightness * rng.uniform(-0.1, 1.4) * duration
-        )
+        now = pace * rng.lognormal(0, 0.15)
+        yield Leg(duration, now, side * tightness * rng.uniform(-0.1, 1.4) * duration)
 
 
 def drill(rng: np.random.Generator, speed: float) -> Iterator[Leg]:

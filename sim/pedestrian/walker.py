@@ -70,9 +70,8 @@ def _stepping(course: Course, steps: list[Steps], rng: np.random.Generator) -> t
     An arm follows only the latter. The quicker turns are the wrist's.
     """
     count = len(course.t)
-    cadence = course.blend([[leg.cadence] for leg in steps])[0] * (
-        1 + 0.02 * smooth_noise(rng, count, _RATE)[0]
-    )
+    (cadence,) = course.blend([[leg.cadence] for leg in steps])
+    cadence *= 1 + 0.02 * smooth_noise(rng, count, _RATE)[0]
     stride = np.exp(1j * (np.pi * course.integral(cadence) + rng.uniform(0, 2 * np.pi)))
     local, swing = np.zeros((6, count)), np.zeros((3, count))
     for leg, (rows, share) in zip(steps, course.shares, strict=True):
@@ -96,9 +95,8 @@ def _fidgeting(course: Course, place: Placement, rng: np.random.Generator) -> Ar
     count = len(course.t)
     size = np.array([*[place.slack] * 3, *place.fidget])[:, None] * rng.lognormal(0, 0.4)
     spells = np.exp(0.6 * smooth_noise(rng, count, 6 * _RATE) - 0.3)
-    local = size * (
-        spells * smooth_noise(rng, count, 1.1 * _RATE, 6) + 0.006 * smooth_noise(rng, count, 0.125 * _RATE, 6)
-    )
+    slow = smooth_noise(rng, count, 1.1 * _RATE, 6)
+    local = size * (spells * slow + 0.006 * smooth_noise(rng, count, 0.125 * _RATE, 6))
     local[ROLL:] += size[ROLL:] * smooth_noise(rng, count, 15 * _RATE, 3)
     local[YAW] += 2 * place.fidget[2] * course.turn_rate  # what is free to turn leads the body into a turn
     return local

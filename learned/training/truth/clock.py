@@ -70,10 +70,8 @@ def from_turns(recording: Recording, truth: Trajectory) -> Offset:
 
 def from_positions(recording: Recording, truth: Trajectory) -> Offset:
     """By the accelerometer and truth's positions, which may be sparse and noisy."""
-    front_end = FrontEnd(100.0, "body")
-    unbiased = [
-        cells.features[:, :3] for cells in front_end.push(recording.t, recording.gyro, recording.accel)
-    ]
+    blocks = FrontEnd(100.0, "body").push(recording.t, recording.gyro, recording.accel)
+    unbiased = [cells.features[:, :3] for cells in blocks]
     if not unbiased:
         return UNKNOWN
     bias = recording.gyro.mean(axis=0) - np.concatenate(unbiased).mean(axis=0)
@@ -109,9 +107,7 @@ def _best_shift(felt: Trajectory, seen: Trajectory, how: _Comparison) -> Offset:
         misfit = 1 + (np.square(paths).sum(axis=(2, 3)) - 2 * best_turned) / energy
         if not how.holds:
             misfit[(times[..., 0] < felt.t[0]) | (times[..., -1] > felt.t[-1])] = 1.0
-        gains: Array = (
-            -1.5 * (_FEWEST_ROWS - how.degree - 1) * np.log(np.clip(misfit, 0.0, 1.0) + _CLOSEST_FIT)
-        )
+        gains = -1.5 * (_FEWEST_ROWS - how.degree - 1) * np.log(np.clip(misfit, 0.0, 1.0) + _CLOSEST_FIT)
         return gains - 2 * np.log1p(np.abs(shifts))[:, None] / count  # small offsets are the usual ones
 
     coarse = np.arange(-LARGEST_OFFSET, LARGEST_OFFSET, _COARSE_STEP)

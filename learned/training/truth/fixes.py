@@ -34,9 +34,9 @@ def as_fixes(truth: Trajectory) -> Position:
     # A fourth difference of white noise has 70 times its variance, and leaves little of a smooth path.
     sigma = np.median(np.abs(np.diff(truth.position, 4, axis=0)), axis=0) / (0.6745 * np.sqrt(70))
     sigma = np.maximum(sigma, _SMALLEST_SIGMA)
-    return Position(
-        truth.t, truth.position, sigma if truth.position[:, 2].any() else [*sigma[:2], _GROUND_SIGMA]
-    )
+    if not truth.position[:, 2].any():
+        sigma[2] = _GROUND_SIGMA
+    return Position(truth.t, truth.position, sigma)
 
 
 def smoothed_poses(recording: Recording, fixes: Position) -> Trajectory:
@@ -46,9 +46,7 @@ def smoothed_poses(recording: Recording, fixes: Position) -> Trajectory:
         fixes = Position(fixes.t, np.pad(fixes.value, ((0, 0), (0, 1))), cov=cov)
     fixes = fixes[(fixes.t >= recording.t[0]) & (fixes.t <= recording.t[-1])]
     if (step := np.median(np.diff(fixes.t))) > _LONGEST_OUTAGE:
-        raise ValueError(
-            f"the fixes are {step:.0f} s apart; expected {_LONGEST_OUTAGE:g} s at most. Log more."
-        )
+        raise ValueError(f"fixes are {step:.0f} s apart; expected {_LONGEST_OUTAGE:g} s at most. Log more.")
     filters = [EKF(noise=noise, recover_after=0.0, live=False) for noise in _NOISES]
     best = min(filters, key=lambda ekf: _prediction_surprise(ekf.run(recording, [fixes]), fixes))
     poses = thinned(best.run(recording, [fixes], smooth=True), _POSE_STEP)
