@@ -105,11 +105,8 @@ def _final_errors(integrate: Integrator, motion: Motion, t: Array) -> list[float
             "fusion.State(t, position, velocity, attitude)."
         )
     found, true = result.state(-1) if isinstance(result, Trajectory) else result, truth.state(-1)
-    return [
-        float((found.attitude * true.attitude.inv()).magnitude()),
-        float(np.linalg.norm(found.velocity - true.velocity)),
-        float(np.linalg.norm(found.position - true.position)),
-    ]
+    misses = found.velocity - true.velocity, found.position - true.position
+    return [(found.attitude * true.attitude.inv()).magnitude(), *np.linalg.norm(misses, axis=1)]
 
 
 def _random_states(measurement: Measurement, seed: Seed) -> Iterable[State]:

@@ -37,14 +37,9 @@ class Twist(Motion):
         second = np.where(angle < 0.1, series, (angle - np.sin(angle)) / np.maximum(angle, 0.1) ** 3)
         turning = np.cross(rate, self.velocity)
         travel = time * (self.velocity + time * (first * turning + time * second * np.cross(rate, turning)))
-        return Kinematics(
-            t,
-            self.position + self.attitude.apply(travel),
-            attitude.apply(self.velocity),
-            attitude.apply(turning),
-            attitude,
-            np.tile(rate, (len(t), 1)),
-        )
+        position = self.position + self.attitude.apply(travel)
+        velocity, acceleration = attitude.apply(self.velocity), attitude.apply(turning)
+        return Kinematics(t, position, velocity, acceleration, attitude, np.tile(rate, (len(t), 1)))
 
     def __repr__(self) -> str:
         return (
@@ -112,14 +107,12 @@ class Sculling(Motion):
     def kinematics(self, t: Array) -> Kinematics:
         pace = 2 * np.pi * self.frequency
         cos, sin = np.cos(pace * t), np.sin(pace * t)
-        return Kinematics(
-            t,
-            _columns(0, -self.acceleration / pace**2 * sin, 0),
-            _columns(0, -self.acceleration / pace * cos, 0),
-            _columns(0, self.acceleration * sin, 0),
-            Rotation.from_rotvec(_columns(self.angle * sin, 0, 0)),
-            _columns(self.angle * pace * cos, 0, 0),
-        )
+        position = _columns(0, -self.acceleration / pace**2 * sin, 0)
+        velocity = _columns(0, -self.acceleration / pace * cos, 0)
+        acceleration = _columns(0, self.acceleration * sin, 0)
+        attitude = Rotation.from_rotvec(_columns(self.angle * sin, 0, 0))
+        rate = _columns(self.angle * pace * cos, 0, 0)
+        return Kinematics(t, position, velocity, acceleration, attitude, rate)
 
 
 def _columns(*columns: Array | float) -> Array:

@@ -22,11 +22,7 @@ class Multirotor(Spline):
     """
 
     def __init__(
-        self,
-        path: Motion,
-        duration: float | None = None,
-        drag: float = 0.4,
-        wind: ArrayLike = (0.0, 0.0, 0.0),
+        self, path: Motion, duration: float | None = None, drag: float = 0.4, wind: ArrayLike = (0, 0, 0)
     ) -> None:
         require_non_negative(drag=drag)
         duration = path.duration(duration)

@@ -33,15 +33,10 @@ class Spline(Motion):
         self.start, self.end = float(t[0]), float(t[-1])
 
     def kinematics(self, t: Array) -> Kinematics:
-        pose, change = self._poses(t), self._poses(t, 1)
-        return Kinematics(
-            t,
-            pose[:, :3].copy(),
-            change[:, :3].copy(),
-            self._poses(t, 2)[:, :3].copy(),
-            Rotation.from_quat(pose[:, 3:]),
-            quaternions.body_rate(pose[:, 3:].T.copy(), change[:, 3:].T.copy()).T.copy(),
-        )
+        pose, change, curvature = (self._poses(t, order) for order in range(3))
+        position, velocity, acceleration = (part[:, :3].copy() for part in (pose, change, curvature))
+        rate = quaternions.body_rate(pose[:, 3:].T.copy(), change[:, 3:].T.copy()).T.copy()
+        return Kinematics(t, position, velocity, acceleration, Rotation.from_quat(pose[:, 3:]), rate)
 
     def __repr__(self) -> str:
         return f"Spline({len(self._poses.c)} poses from {self.start:g} to {self.end:g} s)"

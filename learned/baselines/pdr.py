@@ -21,9 +21,8 @@ def pdr(recording: Recording, step_length: float = 0.67, *, device_attitude: boo
     attitudes = device_attitudes(recording) if device_attitude else filtered_attitudes(recording)
     attitude = interpolated(attitudes, t)
     force = gaussian_filter1d(np.linalg.norm(recording.accel, axis=1), _SMOOTHING * rate)
-    steps, _ = find_peaks(
-        force, distance=max(_SHORTEST_STEP * rate, 1), prominence=_WEAKEST_STEP, wlen=rate + 2
-    )
+    shortest = max(_SHORTEST_STEP * rate, 1)
+    steps, _ = find_peaks(force, distance=shortest, prominence=_WEAKEST_STEP, wlen=rate + 2)
     position = np.zeros((len(t), 3))
     if len(steps):
         heading = pointing(attitude[steps])

@@ -132,9 +132,6 @@ def cost_of(path: Path) -> Cost:
     features = np.random.default_rng(0).standard_normal((prior.window, 6), np.float32)
     regress(features)
     times = timeit.repeat(lambda: regress(features[: prior.stride]), number=1, repeat=100)
-    return Cost(
-        sum(weight.numel() for weight in network.parameters()),
-        multiply_adds(network),
-        float(np.median(times)),
-        f"{made['steps']} steps × {made['recipe']['batch_seconds']:g} s, {made['hardware']}",
-    )
+    parameters = sum(weight.numel() for weight in network.parameters())
+    budget = f"{made['steps']} steps × {made['recipe']['batch_seconds']:g} s, {made['hardware']}"
+    return Cost(parameters, multiply_adds(network), float(np.median(times)), budget)

@@ -12,8 +12,7 @@ from fusion.measurements.mean_velocity import PriorStream
 from fusion.noise import GRAVITY
 from fusion.priors.frontend import Features
 from fusion.priors.memories import fingerprint
-from learned.runtime.prior import LearnedPrior
-from learned.runtime.spec import Spec
+from learned.runtime.prior import LearnedPrior, Spec
 
 # The papers' head is horizontal velocity. Ours is velocity, log σ across and up, and two
 # horizontal vectors whose outer products stretch the covariance.

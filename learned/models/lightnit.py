@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from learned.models.base import Network
 from learned.models.blocks import EncoderBlock, conv_norm
-from learned.runtime.spec import Spec
+from learned.runtime.prior import Spec
 
 _WIDTH, _STEM_WIDTH, _DROPOUT = 128, 256, 0.1
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from learned.models.base import Network, SequenceNetwork
-from learned.runtime.spec import Spec
+from learned.runtime.prior import Spec
 
 _LAYERS, _WIDTH = 3, 100
 

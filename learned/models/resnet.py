@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from learned.models.base import Network
 from learned.models.blocks import ResidualBlock, Smoothing, conv_norm, resnet_stem
-from learned.runtime.spec import Spec
+from learned.runtime.prior import Spec
 
 
 class ResNet(Network):

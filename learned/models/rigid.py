@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from learned.models.base import SequenceNetwork
-from learned.runtime.spec import OUTPUT_PERIOD, Spec
+from learned.runtime.prior import OUTPUT_PERIOD, Spec
 
 _SAMPLES = 10  # in a token
 _SPECTRUM_SAMPLES, _BANDS = 64, 12

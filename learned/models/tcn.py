@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from learned.models.base import SequenceNetwork
-from learned.runtime.spec import Spec
+from learned.runtime.prior import Spec
 
 _DROPOUT = 0.2
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from learned.models.base import Network
 from learned.models.blocks import EncoderBlock, ResidualBlock, Smoothing, conv_norm, resnet_stem
-from learned.runtime.spec import Spec
+from learned.runtime.prior import Spec
 
 _MLP_WIDTH = 1024
 

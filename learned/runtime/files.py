@@ -13,8 +13,7 @@ import numpy as np
 from fusion.priors.frontend import Features
 from fusion.priors.memories import fingerprint
 from learned.extras import require
-from learned.runtime.prior import LearnedPrior
-from learned.runtime.spec import Spec
+from learned.runtime.prior import LearnedPrior, Spec
 from learned.runtime.stepping.step import Step, Stepper
 
 FORMAT_VERSION = 1

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from fusion.noise import ImuNoise, PriorErrors
 from fusion.priors.frontend import Features
 from fusion.priors.memories import Memory
 from fusion.priors.network import NetworkPrior, NetworkStream, Regressor, Sliding
-from learned.runtime.spec import Spec
 from learned.runtime.stepping.step import Step, Stepper
 
 # (imu, *state) → (velocity, [covariance, [log odds of unfamiliar motion]], *state)
@@ -20,6 +20,25 @@ Engine = Callable[[Sequence[Features]], Sequence[Features]]
 
 _SAMPLES_PER_CALL = 3200  # keeps a sequence network's activations in the processor's cache
 _MOST_STEPS = 3  # more strides than this are quicker in one call of the engine
+OUTPUT_PERIOD = 0.1  # s between the outputs of a sequence network
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Every `stride` samples at `rate` Hz, the network gives the mean velocity over the last `window`.
+
+    kind: "window" sees each window alone. "sequence" runs along the samples and carries a state.
+        "polar" is a window network that gives distance and change of heading.
+    frame: the axes of input and output: "level" or "body".
+    sigma: the error in m/s by axis, for whatever the network gives no covariance of.
+    """
+
+    kind: str = "window"
+    rate: float = 200.0
+    window: int = 200
+    stride: int = 10
+    frame: str = "level"
+    sigma: tuple[float, ...] = (0.25, 0.25, 0.2)
 
 
 class LearnedPrior(NetworkPrior):

@@ -15,6 +15,8 @@ from learned.training.sampling import Body, Segments
 _GAIT_EDGE, _HARSH_EDGE = 0.6, 4.0  # Hz
 _TILT_CUTOFF = math.sqrt(2) / (2 * math.pi * 3.0)  # Hz: the attitude filter takes slower pushes for tilt
 
+_Signals = tuple[Tensor, Tensor, Tensor]  # angular rate, motion and velocity
+
 
 def augment(segments: Segments, how: Augmentation, rate: float, frame: str = "level") -> Segments:
     """The changes that suit a network of either frame."""
@@ -40,9 +42,7 @@ def augment(segments: Segments, how: Augmentation, rate: float, frame: str = "le
     return Segments(gyro, motion, velocity, attitude, label)
 
 
-def reorient(
-    gyro: Tensor, motion: Tensor, velocity: Tensor, how: Augmentation
-) -> tuple[Tensor, Tensor, Tensor]:
+def reorient(gyro: Tensor, motion: Tensor, velocity: Tensor, how: Augmentation) -> _Signals:
     """The changes that only level axes allow: there, how the sensor spins leaves its acceleration alone."""
     if how.gyro_gain:
         gyro = torch.cat([gyro[:, :2] * _spread(gyro, how.gyro_gain), gyro[:, 2:]], dim=1)
@@ -51,9 +51,7 @@ def reorient(
     return _turned(gyro, motion, velocity, 2 * math.pi * torch.rand_like(gyro[:, 0, :1]), how)
 
 
-def _turned(
-    gyro: Tensor, motion: Tensor, velocity: Tensor, angle: Tensor, how: Augmentation
-) -> tuple[Tensor, Tensor, Tensor]:
+def _turned(gyro: Tensor, motion: Tensor, velocity: Tensor, angle: Tensor, how: Augmentation) -> _Signals:
     """About z, and perhaps mirrored in y."""
     cos, sin, hand = angle.cos(), angle.sin(), 1 - 2 * _chance(gyro, how.mirror)
 
@@ -73,7 +71,7 @@ def rearranged(
     has a front is only mirrored, since knowing where that lies is half of the task.
     """
 
-    def spun(gyro: Tensor, motion: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def spun(gyro: Tensor, motion: Tensor, velocity: Tensor) -> _Signals:
         angle = 2 * math.pi * _chance(gyro, how.spin * body.sideways)[:, 0] * torch.rand_like(gyro[:, 0, :1])
         return _turned(gyro, motion, velocity, angle, how)
 
@@ -120,10 +118,8 @@ def _reshaped(motion: Tensor, velocity: Tensor, how: Augmentation, rate: float) 
     felt = 2j * math.pi * f * drift
     s = 1j * f / _TILT_CUTOFF
     felt = torch.cat([felt[:, :2] * (1 - 1 / (1 + math.sqrt(2) * s + s * s)), felt[:, 2:]], dim=1)
-    return (
-        torch.fft.irfft(gain * torch.fft.rfft(motion) + felt, samples),
-        torch.fft.irfft(gain * torch.fft.rfft(velocity) + drift, samples),
-    )
+    motion = torch.fft.irfft(gain * torch.fft.rfft(motion) + felt, samples)
+    return motion, torch.fft.irfft(gain * torch.fft.rfft(velocity) + drift, samples)
 
 
 def _resonance(velocity: Tensor, rate: float) -> Tensor:

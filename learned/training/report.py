@@ -21,13 +21,13 @@ def write_curves(folder: Path, curve: Sequence[Sequence[float]], title: str) -> 
     table = np.array(curve)
     with replacing(folder / "loss.csv", CURVES["loss.csv"]) as scratch:
         np.savetxt(scratch, table, "%.7g", ",", header=_HEADER, comments="")
-    figure = Figure(figsize=(6, 3.5), layout="constrained")
-    axes = figure.subplots()
+    plot = Figure(figsize=(6, 3.5), layout="constrained")
+    axes = plot.subplots()
     axes.plot(table[:, 0], table[:, 2], ".-", label="training, augmented")
     axes.plot(table[:, 0], table[:, 3], ".-", label="validation")
     axes.set(xlabel="step", ylabel="loss", title=title)
     axes.legend()
-    save_figure(figure, folder / "loss.png")
+    save_figure(plot, folder / "loss.png")
 
 
 def report(

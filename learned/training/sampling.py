@@ -35,7 +35,7 @@ class Body(NamedTuple):
 
 class Sampler:
     def __init__(self, table: Table, device: torch.device, source_balance: float = 1.0) -> None:
-        self.device, self.rate = device, table.rate
+        self.device = device
         self._rows = torch.from_numpy(table.rows)
         free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
         if table.rows.nbytes < _DEVICE_MEMORY_SHARE * free:
@@ -80,13 +80,9 @@ class Sampler:
             following = self._gather(torch.minimum(index + 1, self._starts[piece] + last))
             values = torch.lerp(values, following[:, : VELOCITY.stop], place.frac().float()[:, None])
         signed = torch.where(way < reverse, -speed, speed).float()[:, None]
-        return Segments(
-            signed * values[:, GYRO],
-            signed**2 * (values[:, ACCEL] - self._gravity),
-            signed * values[:, VELOCITY],
-            rows[:, ATTITUDE],
-            rows[:, LABEL] * (played <= span),
-        )
+        gyro, velocity = signed * values[:, GYRO], signed * values[:, VELOCITY]
+        motion = signed**2 * (values[:, ACCEL] - self._gravity)
+        return Segments(gyro, motion, velocity, rows[:, ATTITUDE], rows[:, LABEL] * (played <= span))
 
     def _gather(self, index: Tensor) -> Tensor:
         rows = self._rows.index_select(0, index.flatten().to(self._rows.device)).to(self.device)

@@ -26,12 +26,12 @@ COLUMNS = 14
 UNLABELLED, COARSE, DENSE = 0, 1, 2  # coarse is the mean between two waypoints
 
 _SHORTEST_PIECE = 3.0  # s
+_SHORTEST_LOG = 30.0  # s of truth, if it is the only one
+_HELD_BACK = 0.2  # of a single log
 _HEADING_SMOOTHING = 3.0  # s
 _LAYOUT = 1  # part of the cache's key
 
 Source = Recording | Entry
-_HELD_BACK = 0.2  # of a single log
-_SHORTEST_LOG = 30.0  # s of truth
 _Source = TypeVar("_Source", bound=Source)
 
 

@@ -13,7 +13,7 @@ import fusion
 import learned
 from learned.models.equivariant import EquivariantNet
 from learned.models.familiarity import Familiarity, cues
-from learned.runtime.spec import OUTPUT_PERIOD
+from learned.runtime.prior import OUTPUT_PERIOD
 from learned.training.batches import draw_batch
 from learned.training.sampling import Sampler
 from learned.training.table import UNLABELLED, Source, open_table
