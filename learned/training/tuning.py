@@ -93,7 +93,9 @@ def stretches_of(recordings: Sequence[Recording]) -> list[Recording]:
             if stretch.truth and min(np.ptp(stretch.truth.t), stretch.duration) > _SHORTEST_STRETCH:
                 stretches.append(stretch)
     if not stretches:
-        raise ValueError(f"no held-back log has over {_SHORTEST_STRETCH:g} s of truth. Give longer ones.")
+        raise ValueError(
+            f"no held-back log has over {_SHORTEST_STRETCH:g} s of truth. Validate on longer ones."
+        )
     return stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)]
 
 
