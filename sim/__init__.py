@@ -11,7 +11,7 @@ from sim.closed_forms import Circle, Coning, Rest, Sculling, Twist
 from sim.imu import Imu, SensorErrors
 from sim.motion import Kinematics, Motion
 from sim.multirotor import Multirotor
-from sim.pedestrian.person import Person
+from sim.pedestrian.gait import Person
 from sim.pedestrian.placements import PLACEMENTS
 from sim.pedestrian.walker import Pedestrian
 from sim.recorder import Simulation, record, simulate
@@ -22,38 +22,9 @@ from sim.spline import Spline, replay
 from sim.vehicle import Vehicle
 
 __all__ = [
-    "PLACEMENTS",
-    "Circle",
-    "Coning",
-    "Imu",
-    "Kinematics",
-    "Leg",
-    "Motion",
-    "Multirotor",
-    "Pedestrian",
-    "Person",
-    "Readings",
-    "Rest",
-    "Rig",
-    "Sculling",
-    "SensorErrors",
-    "Simulation",
-    "Spline",
-    "Twist",
-    "Vehicle",
-    "barometer",
-    "carried_rig",
-    "check_convergence",
-    "check_integrator",
-    "check_jacobian",
-    "drive",
-    "flight",
-    "position_fixes",
-    "record",
-    "replay",
-    "simulate",
-    "varied_walk",
-    "walk",
-    "wheel_odometry",
+    "PLACEMENTS", "Circle", "Coning", "Imu", "Kinematics", "Leg", "Motion", "Multirotor", "Pedestrian",
+    "Person", "Readings", "Rest", "Rig", "Sculling", "SensorErrors", "Simulation", "Spline", "Twist",
+    "Vehicle", "barometer", "carried_rig", "check_convergence", "check_integrator", "check_jacobian", "drive",
+    "flight", "position_fixes", "record", "replay", "simulate", "varied_walk", "walk", "wheel_odometry",
     "with_magnetometer",
-]
+]  # fmt: skip

@@ -10,7 +10,7 @@ from sim.imu import Imu
 from sim.limits import require_size
 from sim.motion import Motion
 from sim.multirotor import Multirotor, roaming_path
-from sim.pedestrian.person import Person
+from sim.pedestrian.gait import Person
 from sim.pedestrian.routes import ROUTES
 from sim.pedestrian.walker import Pedestrian, placement_named
 from sim.recorder import record
@@ -67,10 +67,8 @@ def varied_walk(
 ) -> Recording:
     """A walk whose person, route and (unless given) placement are drawn from `seed`: for training."""
     rng, walk_rng = streams(seed, 2)
-    drawn, route = (
-        str(rng.choice(list(shares), p=list(shares.values())))
-        for shares in (_PLACEMENT_SHARES, _ROUTE_SHARES)
-    )
+    drawn = str(rng.choice(list(_PLACEMENT_SHARES), p=list(_PLACEMENT_SHARES.values())))
+    route = str(rng.choice(list(_ROUTE_SHARES), p=list(_ROUTE_SHARES.values())))
     return walk(duration, walk_rng, rate, placement or drawn, imu, person=Person.random(rng), route=route)
 
 

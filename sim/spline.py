@@ -25,26 +25,18 @@ class Spline(Motion):
         t = checked_times("t", t)
         if len(t) < 2:
             raise ValueError(f"t has {len(t)} entries; a spline needs at least 2 poses.")
-        repeated = np.diff(t) == 0
-        if repeated.any():
-            raise ValueError(
-                f"t repeats {t[repeated.argmax()]}; expected rising times. Drop one of the poses."
-            )
+        if len(repeated := t[1:][np.diff(t) == 0]):
+            raise ValueError(f"t repeats {repeated[0]}; expected rising times. Drop one of the poses.")
         poses = np.hstack([checked("position", position, len(t), 3), _unbroken(attitude, len(t))])
         degree = 5 if len(t) > 5 else 3 if len(t) > 3 else len(t) - 1
         self._poses = make_interp_spline(t, poses, k=degree, check_finite=False)
         self.start, self.end = float(t[0]), float(t[-1])
 
     def kinematics(self, t: Array) -> Kinematics:
-        pose, change = self._poses(t), self._poses(t, 1)
-        return Kinematics(
-            t,
-            pose[:, :3].copy(),
-            change[:, :3].copy(),
-            self._poses(t, 2)[:, :3].copy(),
-            Rotation.from_quat(pose[:, 3:]),
-            quaternions.body_rate(pose[:, 3:].T.copy(), change[:, 3:].T.copy()).T.copy(),
-        )
+        pose, change, curvature = (self._poses(t, order) for order in range(3))
+        position, velocity, acceleration = (part[:, :3].copy() for part in (pose, change, curvature))
+        rate = quaternions.body_rate(pose[:, 3:].T.copy(), change[:, 3:].T.copy()).T.copy()
+        return Kinematics(t, position, velocity, acceleration, Rotation.from_quat(pose[:, 3:]), rate)
 
     def __repr__(self) -> str:
         return f"Spline({len(self._poses.c)} poses from {self.start:g} to {self.end:g} s)"
@@ -57,9 +49,7 @@ def replay(trajectory: Trajectory, cutoff: float = 8.0) -> Spline:
     """
     require_positive(cutoff=cutoff)
     if trajectory.waypoints or trajectory.attitude is None:
-        raise ValueError(
-            "this trajectory is waypoints, or has no attitude; a replay needs dense, full poses."
-        )
+        raise ValueError("the trajectory is waypoints, or has no attitude; a replay needs dense, full poses.")
     start, duration = trajectory.t[0], trajectory.t[-1] - trajectory.t[0]
     rate = 16 * cutoff
     t = np.linspace(start, start + duration, len(knots(duration, rate)))

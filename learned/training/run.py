@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -12,21 +12,23 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from fusion.io.files import replacing
 from learned.export import checkpoint
 from learned.export.restore import network_of
 from learned.export.writing import save
 from learned.models.base import wrap
 from learned.models.catalog import build
 from learned.models.rigid import RigidNet
-from learned.training.curves import CURVES, write_curves
-from learned.training.hardware import Hardware, claim
+from learned.runtime.prior import LearnedPrior
+from learned.training.hardware import claim
 from learned.training.platforms import platform_and_architecture
 from learned.training.recipe import Recipe
-from learned.training.report import REPORT
-from learned.training.robot import Robot
-from learned.training.splitting import split
-from learned.training.table import Source, open_table
+from learned.training.report import CURVES, REPORT, report, write_curves
+from learned.training.scoring import mode_scores
+from learned.training.table import Source, open_table, split
 from learned.training.trainer import Progress, Trainer, fit_scales
+from learned.training.truth.labelling import labelled
+from learned.training.tuning import stretches_of, tune
 
 _VALIDATIONS = 12  # in a run with a cosine schedule
 
@@ -84,7 +86,7 @@ def train(
         progress = progress and hardware.rank == 0
         torch.manual_seed(seed)
         network = build(architecture, **options) if start_from is None else network_of(start_from)
-        robot = Robot(recordings, validation, progress) if platform == "rigid" else None
+        robot = _Robot(recordings, validation, progress) if platform == "rigid" else None
         if robot:
             recordings, validation = robot.training, robot.held_back
         elif not validation:
@@ -113,8 +115,13 @@ def train(
             "seed": seed,
             "data": [data.key, val.key],
         }
-        run = _Run(trainer, hardware, folder / "checkpoint.safetensors", json.loads(json.dumps(settings)))
-        run.optimise(steps, 60 * (minutes or math.inf), epoch, checkpoint_every, progress)
+        _resume(trainer, folder, settings)
+        saved_at = trainer.progress.seconds
+        for state in _optimise(trainer, steps, 60 * (minutes or math.inf), epoch, progress):
+            if hardware.rank == 0 and (state.seconds - saved_at >= checkpoint_every or state.done == 1.0):
+                record = {"settings": settings, "progress": asdict(state)}
+                checkpoint.write(folder / checkpoint.NAME, trainer.modules, trainer.optimizer, record)
+                saved_at = state.seconds
 
         with hardware.one_first():
             if hardware.rank == 0:
@@ -137,65 +144,70 @@ def train(
     return folder / "prior.onnx"
 
 
-class _Run:
-    """A trainer on a budget, saved as it goes."""
+class _Robot:
+    """What a rigid platform adds to a run: labels before it, and settings and scores after it."""
 
-    def __init__(self, trainer: Trainer, hardware: Hardware, path: Path, settings: dict[str, Any]) -> None:
-        self._trainer, self._hardware, self._path, self._settings = trainer, hardware, path, settings
-        if path.exists():
-            record = checkpoint.read_record(path)
-            saved = record["settings"]
-            # An earlier release's recipe lacks the fields added since, whose defaults do what it did.
-            usual = asdict(Recipe())
-            saved["recipe"]["augmentation"] = usual["augmentation"] | saved["recipe"]["augmentation"]
-            saved["recipe"] = usual | saved["recipe"]
-            if changed := [key for key, value in settings.items() if saved.get(key) != value]:
-                raise ValueError(
-                    f"{path.parent} holds a run with other {' and '.join(changed)}. "
-                    "Choose another folder, or delete that one to start afresh."
-                )
-            checkpoint.restore(path, trainer.modules, trainer.optimizer)
-            trainer.progress = Progress(**record["progress"])
-        elif path.with_name("prior.onnx").exists():
-            raise ValueError(
-                f"{path.parent} already holds a prior. Choose another folder, or delete that one."
-            )
-        if hardware.agreed(trainer.progress.step) != trainer.progress.step:
-            raise ValueError(
-                f"the machines see different checkpoints; put {path.parent} on storage that they share."
-            )
+    def __init__(self, training: Sequence[Source], validation: Sequence[Source], progress: bool) -> None:
+        self._logs = labelled([*training, *validation], progress)
+        recordings = [log.recording for log in self._logs]
+        given = recordings[: len(training)], recordings[len(training) :]
+        self.training, self.held_back = given if validation else split(recordings)
+        self._stretches = stretches_of(self.held_back)
 
-    def optimise(self, steps: float, seconds: float, epoch: int, checkpoint_every: float, show: bool) -> None:
-        trainer, state = self._trainer, self._trainer.progress
-        saved_at, began = state.seconds, 0.0
-        losses, share = [], 1 / steps
-        layout = "training {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
-        with tqdm(total=1.0, initial=state.done, bar_format=layout, disable=not show, mininterval=1.0) as bar:
-            while state.done < 1.0:
-                losses.append(trainer.step(share))
-                began = began or time.monotonic() - state.seconds  # the first step's warm-up is not counted
-                state.seconds = self._hardware.agreed(time.monotonic() - began)
-                before, state.done = state.done, min(max(state.step / steps, state.seconds / seconds), 1.0)
-                share = state.done / state.step
-                bar.update(state.done - bar.n)
-                if trainer.recipe.plateau_factor:
-                    due = state.step % epoch == 0
-                else:
-                    due = int(state.done * _VALIDATIONS) > int(before * _VALIDATIONS)
-                if due or state.done == 1.0:
-                    training, losses = torch.stack(losses).mean().item(), []
-                    validation = trainer.validate()
-                    if not math.isfinite(training + validation):
-                        raise ValueError(
-                            f"the loss is not finite at step {state.step}. Lower the learning rate."
-                        )
-                    state.curve.append((state.step, state.seconds, training, validation))
-                    bar.set_postfix_str(
-                        f"step {state.step}, loss {training:.3f}, validation {validation:.3f}"
-                    )
-                if self._hardware.rank == 0 and (
-                    state.seconds - saved_at >= checkpoint_every or state.done == 1.0
-                ):
-                    record = {"settings": self._settings, "progress": asdict(state)}
-                    checkpoint.write(self._path, trainer.modules, trainer.optimizer, record)
-                    saved_at = state.seconds
+    def assess(self, prior: LearnedPrior, report_path: Path) -> dict[str, Any]:
+        """Choose the filter's settings, score with them and write the report. Returns what to store."""
+        prior.noise, prior.errors = tune(prior, self._stretches)
+        scores = mode_scores(prior, self.held_back)
+        names = [log.name for log in self._logs if log.recording in self.held_back]
+        with replacing(report_path, REPORT) as scratch:
+            scratch.write_text(report(self._logs, names or ["the end of the log"], scores), "utf-8")
+        return {"filter": {"noise": asdict(prior.noise), "errors": asdict(prior.errors)}, "held_back": scores}
+
+
+def _resume(trainer: Trainer, folder: Path, settings: dict[str, Any]) -> None:
+    if (path := folder / checkpoint.NAME).exists():
+        record = checkpoint.read_record(path)
+        saved = record["settings"]
+        # An earlier release's recipe lacks the fields added since, whose defaults do what it did.
+        usual = asdict(Recipe())
+        saved["recipe"]["augmentation"] = usual["augmentation"] | saved["recipe"]["augmentation"]
+        saved["recipe"] = usual | saved["recipe"]
+        as_stored = json.loads(json.dumps(settings))
+        if changed := [key for key, value in as_stored.items() if saved.get(key) != value]:
+            raise ValueError(
+                f"{folder} holds a run with other {' and '.join(changed)}. "
+                "Choose another folder, or delete that one to start afresh."
+            )
+        checkpoint.restore(path, trainer.modules, trainer.optimizer)
+        trainer.progress = Progress(**record["progress"])
+    elif (folder / "prior.onnx").exists():
+        raise ValueError(f"{folder} already holds a prior. Choose another folder, or delete that one.")
+    if trainer.hardware.agreed(trainer.progress.step) != trainer.progress.step:
+        raise ValueError(f"the machines see different checkpoints; put {folder} on storage that they share.")
+
+
+def _optimise(trainer: Trainer, steps: float, seconds: float, epoch: int, show: bool) -> Iterator[Progress]:
+    """Spend a budget of steps and seconds, and yield after each step."""
+    state = trainer.progress
+    losses, share, began = [], 1 / steps, 0.0
+    layout = "training {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left{postfix}"
+    with tqdm(total=1.0, initial=state.done, bar_format=layout, disable=not show, mininterval=1.0) as bar:
+        while state.done < 1.0:
+            losses.append(trainer.step(share))
+            began = began or time.monotonic() - state.seconds  # the first step's warm-up is not counted
+            state.seconds = trainer.hardware.agreed(time.monotonic() - began)
+            before, state.done = state.done, min(max(state.step / steps, state.seconds / seconds), 1.0)
+            share = state.done / state.step
+            bar.update(state.done - bar.n)
+            if trainer.recipe.plateau_factor:
+                due = state.step % epoch == 0
+            else:
+                due = int(state.done * _VALIDATIONS) > int(before * _VALIDATIONS)
+            if due or state.done == 1.0:
+                training, losses = torch.stack(losses).mean().item(), []
+                validation = trainer.validate()
+                if not math.isfinite(training + validation):
+                    raise ValueError(f"the loss is not finite at step {state.step}. Lower the learning rate.")
+                state.curve.append((state.step, state.seconds, training, validation))
+                bar.set_postfix_str(f"step {state.step}, loss {training:.3f}, validation {validation:.3f}")
+            yield state

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from tqdm import tqdm
 
 from fusion._checks import Array, check_units, from_wxyz
-from fusion.io.discovery import Entry, fingerprint
+from fusion.io.discovery import Entry, fingerprint, hold_back
 from fusion.io.files import replacing
 from fusion.noise import GRAVITY
 from fusion.priors.frontend import Attitudes, Cells, FrontEnd, device_attitudes
@@ -25,10 +26,13 @@ COLUMNS = 14
 UNLABELLED, COARSE, DENSE = 0, 1, 2  # coarse is the mean between two waypoints
 
 _SHORTEST_PIECE = 3.0  # s
+_SHORTEST_LOG = 30.0  # s of truth, if it is the only one
+_HELD_BACK = 0.2  # of a single log
 _HEADING_SMOOTHING = 3.0  # s
 _LAYOUT = 1  # part of the cache's key
 
 Source = Recording | Entry
+_Source = TypeVar("_Source", bound=Source)
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,9 @@ class Table:
     key: str
 
     def hours(self) -> dict[str, float]:
-        names = np.array(self.sources)
-        return {
-            name: self.lengths[names == name].sum() / self.rate / 3600 for name in sorted(set(self.sources))
-        }
+        pieces = np.array(self.sources)
+        names = sorted(set(self.sources))
+        return {name: self.lengths[pieces == name].sum() / self.rate / 3600 for name in names}
 
 
 @contextmanager
@@ -57,6 +60,23 @@ def opened(source: Source) -> Iterator[Recording]:
         recording = source.read()
         with source.blamed():
             yield recording
+
+
+def split(sources: Sequence[_Source]) -> tuple[Sequence[_Source | Recording], Sequence[_Source | Recording]]:
+    """What to train on and what to validate on: whole recordings, or the two ends of a single one."""
+    if len(sources) > 1:
+        return hold_back(sources)
+    with opened(sources[0]) as recording:
+        if (truth := recording.truth) is None:
+            raise ValueError("training needs truth, and there is none.")
+        start, end = max(recording.t[0], truth.t[0]), min(recording.t[-1], truth.t[-1])
+        if end - start < _SHORTEST_LOG:
+            raise ValueError(
+                f"the only log has {end - start:.0f} s of truth; training and validation need "
+                f"{_SHORTEST_LOG:g} s between them, and minutes to be of use. Record more."
+            )
+        cut = end - _HELD_BACK * (end - start)
+        return [recording.between(end=cut)], [recording.between(start=cut)]
 
 
 def open_table(
@@ -84,10 +104,8 @@ def open_table(
         with replacing(index, overwrite=True) as scratch:
             scratch.write_text(json.dumps(pieces))
     lengths, names = zip(*json.loads(index.read_text()), strict=True)
-    # Copy-on-write, because torch wants an array that it could write to.
-    return Table(
-        np.memmap(data, np.float32, "c").reshape(-1, COLUMNS), np.array(lengths), list(names), rate, key
-    )
+    mapped = np.memmap(data, np.float32, "c")  # copy-on-write: torch wants an array that it could write to
+    return Table(mapped.reshape(-1, COLUMNS), np.array(lengths), list(names), rate, key)
 
 
 def _key(sources: Sequence[Source], *settings: object) -> str:
@@ -123,9 +141,8 @@ def labelled_pieces(
             continue
         velocity = (truth.position_at(end) - truth.position_at(end - 1 / rate)) * rate
         if exact_axes:
-            velocity = from_wxyz(cells.attitude_wxyz).apply(
-                truth.attitude_at(end).apply(velocity, inverse=True)
-            )
+            velocity_b = truth.attitude_at(end).apply(velocity, inverse=True)
+            velocity = from_wxyz(cells.attitude_wxyz).apply(velocity_b)
         else:
             level = (velocity[:, 0] + 1j * velocity[:, 1]) * np.conj(_heading_offset(cells, truth[inside]))
             velocity = np.column_stack([level.real, level.imag, velocity[:, 2]])

@@ -15,8 +15,7 @@ from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
 from fusion.noise import ImuNoise, PriorErrors
 from fusion.priors.running import Replay, run_prior
 from fusion.recording import Recording
-from learned.training.likelihood import surprise
-from learned.training.scoring import velocity_rmse
+from learned.training.scoring import surprise, velocity_rmse
 from learned.training.stamps import thinned
 
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 2 * HEADING_TIME, 100.0  # s
@@ -91,10 +90,7 @@ def stretches_of(recordings: Sequence[Recording]) -> list[Recording]:
         starts = np.linspace(recording.t[0], recording.t[-1] - length, count)
         for start in recording.t[np.searchsorted(recording.t, starts)]:
             stretch = recording.between(start, start + length)
-            if (
-                stretch.truth is not None
-                and min(np.ptp(stretch.truth.t), stretch.duration) > _SHORTEST_STRETCH
-            ):
+            if stretch.truth and min(np.ptp(stretch.truth.t), stretch.duration) > _SHORTEST_STRETCH:
                 stretches.append(stretch)
     if not stretches:
         raise ValueError(
@@ -104,9 +100,8 @@ def stretches_of(recordings: Sequence[Recording]) -> list[Recording]:
 
 
 def _outcome(settings: Settings, recording: Recording, intervals: MeanVelocity | None) -> _Outcome:
-    estimate = EKF(Replay(intervals), noise=settings.noise, prior_errors=settings.errors, live=False).run(
-        recording
-    )
+    ekf = EKF(Replay(intervals), noise=settings.noise, prior_errors=settings.errors, live=False)
+    estimate = ekf.run(recording)
     truth = overlapping_truth(estimate, recording.truth)
     estimate = align(thinned(estimate, 0.05), truth)
     assert estimate.position_cov is not None
