@@ -5,19 +5,18 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from fusion.cli import reading_options
+from fusion.cli import options
 from fusion.io.figures import FIGURE
 from fusion.io.reading import read
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recording", type=Path, help="a log of the IMU lying still, the longer the better")
-    parser.add_argument("--plot", type=Path, metavar="IMAGE", help="also draw the curves, to a .png or .pdf")
-    parser.add_argument(
-        "--start", type=float, default=-float("inf"), help="ignore what is before this t, in s"
-    )
-    parser.add_argument("--end", type=float, default=float("inf"), help="ignore what is after this t, in s")
-    reading_options.configure(parser, truth=False)
+    add = parser.add_argument
+    add("recording", type=Path, help="a log of the IMU lying still, the longer the better")
+    add("--plot", type=Path, metavar="IMAGE", help="also draw the curves, to a .png or .pdf")
+    add("--start", type=float, default=-float("inf"), help="ignore what is before this t, in s")
+    add("--end", type=float, default=float("inf"), help="ignore what is after this t, in s")
+    options.add_reading(parser, truth=False)
     parser.set_defaults(imu_only=True)
 
 
@@ -26,13 +25,10 @@ def main(args: argparse.Namespace) -> None:
 
     if args.plot:
         FIGURE.require_free(args.plot)
-    result = allan_deviation(
-        read(args.recording, **vars(reading_options.options(args))).between(args.start, args.end)
-    )
-    rows = [
-        [f"{name} ({UNITS[name]})", *terms]
-        for name, terms in zip(UNITS, (result.gyro_terms, result.accel_terms), strict=True)
-    ]
+    recording = read(args.recording, **vars(options.reading(args)))
+    result = allan_deviation(recording.between(args.start, args.end))
+    terms = {"gyro": result.gyro_terms, "accel": result.accel_terms}
+    rows = [[f"{name} ({unit})", *terms[name]] for name, unit in UNITS.items()]
     print(tabulate(rows, ["", "white (/√Hz)", "bias instability", "bias walk (/√s)"], floatfmt=".2e"))
     settings = ", ".join(f"{name}={value:.2e}" for name, value in vars(result.noise).items())
     print(f"\nfusion.ImuNoise({settings})")

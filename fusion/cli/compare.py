@@ -4,14 +4,14 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from fusion.cli import scoring_options, training_options
+from fusion.cli import options
 from fusion.io.discovery import find, training_split
 from learned.comparison.entrants import GROUPS, entrants
 from learned.extras import require
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    training_options.configure(parser)
+    options.add_training(parser)
     add = parser.add_argument
     add("-o", "--out", type=Path, default=Path("runs/compare"), help="default: %(default)s")
     add("--networks", nargs="+", default=["all"], metavar="NAME",
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=int, default=1, help="networks to train or score at once")
     add("--stage", choices=("train", "score"), help="do only this; the two may run on different machines")
     add("--stride", type=float, help="seconds between a window network's outputs (default: the papers' 0.05)")
-    scoring_options.add_convention(parser)
+    options.add_convention(parser)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -38,12 +38,8 @@ def main(args: argparse.Namespace) -> None:
 
     require_free(args.out)
     if args.stage != "score":
-        settings = {
-            name: getattr(args, name) for name in ("jobs", "device_attitude", "minutes", "device", "half")
-        }
-        train_all(
-            field, train, val, args.out, partial(training_options.recipe, args), progress=True, **settings
-        )
+        settings = {key: vars(args)[key] for key in ("jobs", "device_attitude", "minutes", "device", "half")}
+        train_all(field, train, val, args.out, partial(options.recipe, args), progress=True, **settings)
     if args.stage != "train":
         protocol = Protocol(tests, args.convention, args.device_attitude, args.stride)
         print(score_all(field, train, protocol, args.out, jobs=args.jobs, progress=True))

@@ -3,31 +3,32 @@
 import argparse
 from pathlib import Path
 
-from fusion.cli import reading_options, scoring_options
+import learned
+from fusion.cli import options
 from fusion.evaluation.metrics import Scores, summarize
 from fusion.evaluation.modes import score_modes, three_modes
 from fusion.evaluation.tables import score_table
 from fusion.io.discovery import SPLITS, find, scoring_split
-from fusion.pipeline.planning import noise_for
+from fusion.pipeline.planning import ON_FOOT, noise_for
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
-    parser.add_argument(
-        "--split", choices=SPLITS, help="default: test, or everything in a folder that has none"
-    )
-    scoring_options.configure(parser)
-    reading_options.configure(parser, truth=False)
+    add = parser.add_argument
+    add("folders", nargs="+", type=Path, metavar="FOLDER")
+    add("--split", choices=SPLITS, help="default: test, or everything in a folder that has none")
+    options.add_scoring(parser)
+    options.add_reading(parser, truth=False)
 
 
 def main(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    reading = reading_options.options(args)
+    reading = options.reading(args)
     entries = [entry for folder in args.folders for entry in scoring_split(find(folder, reading), args.split)]
     if not entries:
         raise ValueError(f"there are no recordings in a {args.split} split.")
-    prior, noise = scoring_options.prior(args), noise_for(args.noise)
+    prior = None if args.prior == "none" else learned.load(args.prior or ON_FOOT)
+    noise = noise_for(args.noise)
     results: dict[tuple[str, str], list[Scores]] = {}
     for entry in tqdm(entries, unit="recording", leave=False, disable=None):
         recording = entry.read()

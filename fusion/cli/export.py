@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import learned
-from fusion.cli import training_options
+from fusion.cli import options
 from learned.extras import require
 
 
@@ -14,8 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "one of RoNIN's checkpoints, or an architecture's name")  # fmt: skip
     add("-o", "--out", type=Path, help="the file to write (default: the source's name, with .onnx)")
     add("--untrained", action="store_true", help="take the architecture, not the shipped prior of that name")
-    add("--option", nargs="+", action="extend", type=training_options.setting, default=[],
-        metavar="NAME=VALUE", help="an option of the architecture: head=3d")  # fmt: skip
+    options.add_pairs(parser, "--option", "an option of the architecture: head=3d")
     add("--half", action="store_true", help="store the weights in 16 bits")
 
 

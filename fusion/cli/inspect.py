@@ -4,16 +4,16 @@ import argparse
 from pathlib import Path
 
 import learned
-from fusion.cli import reading_options
+from fusion.cli import options
 from fusion.io.reading import read_quietly
 from fusion.pipeline.inspection import inspect
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", type=Path, help=reading_options.PATH_HELP)
-    reading_options.configure(parser)
-    reading_options.add_switches(parser)
+    parser.add_argument("path", type=Path, help=options.PATH_HELP)
+    options.add_reading(parser)
+    options.add_switches(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    print(inspect(read_quietly(args.path, reading_options.options(args)), learned.load))
+    print(inspect(read_quietly(args.path, options.reading(args)), learned.load))

@@ -3,14 +3,16 @@
 import argparse
 import math
 import sys
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 import fusion
 import learned
-from fusion.cli import reading_options, scoring_options
+from fusion.cli import options
 from fusion.evaluation.modes import FUSED
 from fusion.evaluation.tables import score_table
 from fusion.mounting import Mounting
@@ -21,39 +23,23 @@ from fusion.pipeline.settings import FILES, Settings
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", type=Path, metavar="PATH", help=reading_options.PATH_HELP)
-    add(
-        "-o", "--out", type=Path, help="the folder to write (default: results/NAME), or the parent of several"
-    )
-    add(
-        "--format",
-        dest="formats",
-        action="append",
-        choices=FILES,
-        default=[],
-        help="also write this; may be repeated",
-    )
+    add("paths", nargs="+", type=Path, metavar="PATH", help=options.PATH_HELP)
+    add("-o", "--out", type=Path,
+        help="the folder to write (default: results/NAME), or the parent of several")  # fmt: skip
+    add("--format", dest="formats", action="append", choices=FILES, default=[],
+        help="also write this; may be repeated")  # fmt: skip
     add("--frame", choices=("imu", "body"), default="imu", help="whose track to write (default: imu)")
     add("--smooth", action="store_true", help="let each row use the whole log, not only its past")
     add("--planar", action="store_true", help="the body stays on one level floor")
-    add(
-        "--declination",
-        type=float,
-        metavar="DEG",
-        help="east of true north; the magnetometer then gives north",
-    )
-    add(
-        "--mount-rpy",
-        nargs=3,
-        type=float,
-        metavar="DEG",
-        help="the IMU's roll, pitch and yaw on the body, as in a URDF",
-    )
+    add("--declination", type=float, metavar="DEG",
+        help="east of true north; the magnetometer then gives north")  # fmt: skip
+    add("--mount-rpy", nargs=3, type=float, metavar="DEG",
+        help="the IMU's roll, pitch and yaw on the body, as in a URDF")  # fmt: skip
     add("--mount-xyz", nargs=3, type=float, metavar="M", help="its place on the body: forward, left, up")
     add("-j", "--jobs", type=int, default=-1, help="logs at a time (default: one for each core)")
-    scoring_options.configure(parser)
-    reading_options.configure(parser)
-    reading_options.add_switches(parser)
+    options.add_scoring(parser)
+    options.add_reading(parser)
+    options.add_switches(parser)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -99,21 +85,11 @@ def _brief(outcome: Outcome) -> str:
 
 
 def _settings(args: argparse.Namespace) -> Settings:
-    mounting = None
+    """Most options are settings of the same name."""
+    chosen: dict[str, Any] = vars(args) | {"reading": options.reading(args), "mounting": None}
     if args.mount_rpy or args.mount_xyz:
-        mounting = Mounting(
-            Rotation.from_euler("xyz", args.mount_rpy or [0, 0, 0], degrees=True), args.mount_xyz or [0, 0, 0]
-        )
-    return Settings(
-        reading=reading_options.options(args),
-        prior=args.prior,
-        noise=args.noise,
-        mounting=mounting,
-        planar=args.planar,
-        smooth=args.smooth,
-        declination=None if args.declination is None else math.radians(args.declination),
-        frame=args.frame,
-        formats=args.formats,
-        device_attitude=args.device_attitude,
-        convention=args.convention,
-    )
+        rotation = Rotation.from_euler("xyz", args.mount_rpy or [0, 0, 0], degrees=True)
+        chosen["mounting"] = Mounting(rotation, args.mount_xyz or [0, 0, 0])
+    if args.declination is not None:
+        chosen["declination"] = math.radians(args.declination)
+    return Settings(**{field.name: chosen[field.name] for field in fields(Settings)})

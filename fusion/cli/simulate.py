@@ -14,25 +14,20 @@ MOTIONS = ("walk", "varied-walk", "rig", "drive", "flight", "rest", "circle", "c
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("output", type=Path, help="the .h5 file to write, or with --count a folder")
+    add = parser.add_argument
+    add("output", type=Path, help="the .h5 file to write, or with --count a folder")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--motion", choices=MOTIONS, default="walk", help="default: walk")
     source.add_argument("--replay", type=Path, metavar="RECORDING", help="follow this recording's truth")
-    parser.add_argument("--duration", type=float, help="in seconds; default: 60, or all of a replay")
-    parser.add_argument("--rate", type=float, default=200.0, help="in Hz; default: 200")
-    parser.add_argument("--count", type=int, help="write this many recordings, with seeds rising from --seed")
-    parser.add_argument("--seed", type=int, default=0, help="default: 0")
-    parser.add_argument(
-        "--placement", help="for a walk: held, swung, pocket, bag, trolley, body, head, ear or waved"
-    )
-    parser.add_argument(
-        "--imu", default="phone", help="phone (default), consumer, industrial, tactical, perfect"
-    )
-    parser.add_argument(
-        "--fixes", type=float, metavar="SIGMA", help="add 1 Hz position fixes with this noise, in m"
-    )
-    parser.add_argument("--mag", action="store_true", help="add a magnetometer")
-    parser.add_argument("--overwrite", action="store_true", help="replace even a real recording")
+    add("--duration", type=float, help="in seconds; default: 60, or all of a replay")
+    add("--rate", type=float, default=200.0, help="in Hz; default: 200")
+    add("--count", type=int, help="write this many recordings, with seeds rising from --seed")
+    add("--seed", type=int, default=0, help="default: 0")
+    add("--placement", help="for a walk: held, swung, pocket, bag, trolley, body, head, ear or waved")
+    add("--imu", default="phone", help="phone (default), consumer, industrial, tactical, perfect")
+    add("--fixes", type=float, metavar="SIGMA", help="add 1 Hz position fixes with this noise, in m")
+    add("--mag", action="store_true", help="add a magnetometer")
+    add("--overwrite", action="store_true", help="replace even a real recording")
 
 
 def main(args: argparse.Namespace) -> None:
@@ -71,12 +66,7 @@ def _simulated(args: argparse.Namespace, seed: int) -> Recording:
     settings = {"seed": seed, "rate": args.rate, "imu": args.imu}
     if args.placement:
         settings["placement"] = args.placement
-    closed_forms = {
-        "rest": sim.Rest(),
-        "circle": sim.Circle(),
-        "coning": sim.Coning(),
-        "sculling": sim.Sculling(),
-    }
+    closed_forms = {"rest": sim.Rest, "circle": sim.Circle, "coning": sim.Coning, "sculling": sim.Sculling}
     scenes: dict[str, Callable[..., Recording]] = {
         "walk": sim.walk,
         "varied-walk": sim.varied_walk,
@@ -90,7 +80,7 @@ def _simulated(args: argparse.Namespace, seed: int) -> Recording:
             raise ValueError(f"{args.replay} has no truth to replay.")
         recording = sim.record(sim.replay(truth), args.duration, **settings)
     elif args.motion in closed_forms:
-        recording = sim.record(closed_forms[args.motion], duration, **settings)
+        recording = sim.record(closed_forms[args.motion](), duration, **settings)
     else:
         recording = scenes[args.motion](duration, **settings)
     if args.fixes is not None:

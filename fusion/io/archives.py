@@ -10,6 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from fusion.io import limits
 
+_DAMAGE = (zipfile.BadZipFile, UnicodeError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+
 
 @contextmanager
 def unpacked(path: Path, suffixes: Collection[str]) -> Iterator[Path]:
@@ -25,14 +27,7 @@ def unpacked(path: Path, suffixes: Collection[str]) -> Iterator[Path]:
                 size = sum(one.file_size for one in members)
                 limits.require_at_most("bytes once unpacked", size, most, "If it is a log, unpack it first.")
                 archive.extractall(root, members)
-        except (
-            zipfile.BadZipFile,
-            UnicodeError,
-            zlib.error,
-            lzma.LZMAError,
-            EOFError,
-            RuntimeError,
-        ) as error:
+        except _DAMAGE as error:
             raise ValueError(f"the archive is damaged, cut off or encrypted ({error}).") from None
         if not members:
             raise ValueError("the archive holds no table, bag or recording.")

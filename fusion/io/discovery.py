@@ -1,6 +1,7 @@
 """Finding the recordings in a folder, and the split that each belongs to."""
 
 import hashlib
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -142,11 +143,8 @@ def _listed(root: Path, paths: list[Path]) -> dict[Path, Entry]:
     entries: dict[Path, Entry] = {}
     for list_name, (split, group) in _LISTS.items():
         for listing in sorted(root.rglob(list_name)) if by_name else []:
-            lines = (
-                line.split("#")[0].split(",")[0].strip()
-                for line in listing.read_text("utf-8-sig").splitlines()
-            )
-            names = [name for name in lines if name]
+            lines = listing.read_text("utf-8-sig").splitlines()
+            names = [name for line in lines if (name := re.split("[#,]", line)[0].strip())]
             if missing := [name for name in names if name not in by_name]:
                 warnings.warn(f"{listing.name}: skipping {', '.join(missing)}, not found.", stacklevel=3)
             for name in names:

@@ -170,8 +170,7 @@ def _is_within(old: h5py.HLObject, new: h5py.HLObject) -> bool:
 
 def _write_recording(file: h5py.File, recording: Recording) -> None:
     file.attrs.update(recording.info, format_version=FORMAT_VERSION, origin_ns=recording.origin_ns)
-    attitude = recording.attitude
-    wxyz = None if attitude is None else to_wxyz("attitude", attitude, len(recording))
+    wxyz = None if recording.attitude is None else to_wxyz("attitude", recording.attitude, len(recording))
     _write(file, t=recording.t, gyro=recording.gyro, accel=recording.accel)
     _write(file, mag=recording.mag, attitude_wxyz=wxyz)
     if (truth := recording.truth) is not None:

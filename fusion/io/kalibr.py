@@ -25,9 +25,8 @@ def read_noise(path: str | PathLike[str]) -> ImuNoise:
     for name, key in _KEYS.items():
         value = settings.get(key) if isinstance(settings, dict) else None
         if not isinstance(value, int | float) or not 0 <= value < 10:
-            found = (
-                "missing" if value is None else repr(value) if isinstance(value, str | float) else "not that"
-            )
+            shown = repr(value) if isinstance(value, str | float) else "not that"
+            found = "missing" if value is None else shown
             raise ValueError(
                 f"cannot read {path}: expected {key} as a small density in SI units; it is {found}."
             )

@@ -1,6 +1,7 @@
 """Opening a recording in whichever format its path shows."""
 
 from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,12 +12,11 @@ import numpy as np
 from fusion.io import archives, hdf5, kalibr, ulog
 from fusion.io.conditioning import units
 from fusion.io.conditioning.assembly import assemble, with_truth
-from fusion.io.conditioning.streams import FOLDER, Log
+from fusion.io.conditioning.streams import Log
 from fusion.io.datasets import euroc, oxiod, ridi, ronin
 from fusion.io.files import blaming, warn_of
-from fusion.io.options import ReadOptions
+from fusion.io.options import ReadOptions, sensor_of
 from fusion.io.ros import bags
-from fusion.io.sensors import sensor_of
 from fusion.io.text import csv_logs, poses, sensor_logger, tables
 from fusion.measurements.wheels import WheelSpeed
 from fusion.recording import Recording
@@ -34,11 +34,9 @@ def read(path: str | PathLike[str], **options: Any) -> Recording:
 @np.errstate(over="ignore", invalid="ignore")  # damage leaves huge numbers and NaN, which are then left out
 def read_quietly(path: Path, options: ReadOptions) -> Recording:
     with blaming(path):
-        if path.suffix.lower() == ".zip" and path.is_file():
-            with archives.unpacked(path, _IN_ARCHIVES) as inside:
-                recording = _read(inside, options)
-        else:
-            recording = _read(path, options)
+        is_zip = path.suffix.lower() == ".zip" and path.is_file()
+        with archives.unpacked(path, _IN_ARCHIVES) if is_zip else nullcontext(path) as source:
+            recording = _read(source, options)
     if options.truth is not None:
         notes = list(recording.notes)
         with blaming(Path(options.truth)):
@@ -66,9 +64,8 @@ def _without(recording: Recording, sensors: Collection[str]) -> Recording:
     kept = tuple(one for one in recording.measurements if sensor_of(one) not in sensors)
     on_wheels = "wheels" in sensors and any(isinstance(one, WheelSpeed) for one in recording.measurements)
     info = {"platform": "robot"} | recording.info if on_wheels else recording.info
-    return replace(
-        recording, measurements=kept, mag=None if "magnetometer" in sensors else recording.mag, info=info
-    )
+    mag = None if "magnetometer" in sensors else recording.mag
+    return replace(recording, measurements=kept, mag=mag, info=info)
 
 
 def _read_data_set(path: Path, notes: list[str]) -> tuple[str, Recording] | None:
@@ -104,7 +101,7 @@ def _read_log(path: Path, options: ReadOptions) -> Log:
                 "the folder is not one log: it has no tables, no bag's metadata.yaml, no mav0/imu0/data.csv, "
                 "and no RoNIN data.hdf5 with info.json. If it holds several logs, name them: FOLDER/*"
             )
-        return csv_logs.read_folder(files, options, Log(FOLDER))
+        return csv_logs.read_folder(files, options)
     if path.suffix.lower() in ulog.SUFFIXES:
         return ulog.read_log(path)
     if path.suffix.lower() in (*tables.SUFFIXES, ""):
@@ -126,8 +123,6 @@ def _overridden(recording: Recording, options: ReadOptions) -> Recording:
         )
     if not (options.gyro_unit or options.accel_unit or options.accel_sign):
         return recording
-    return replace(
-        recording,
-        gyro=recording.gyro * units.size("gyro", options.gyro_unit or 1),
-        accel=recording.accel * (units.size("accel", options.accel_unit or 1) * (options.accel_sign or 1)),
-    )
+    gyro_scale = units.size("gyro", options.gyro_unit or 1)
+    accel_scale = units.size("accel", options.accel_unit or 1) * (options.accel_sign or 1)
+    return replace(recording, gyro=recording.gyro * gyro_scale, accel=recording.accel * accel_scale)

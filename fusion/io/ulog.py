@@ -89,8 +89,7 @@ def _stream(name: str, fields: Fields, values: Array, unit: str | None = None) -
 
 
 def _columns(fields: Fields, *names: str) -> Array:
-    with np.errstate(invalid="ignore"):  # damage can leave a signalling NaN
-        return np.column_stack([fields[name].astype(np.float64) for name in names])
+    return np.column_stack([fields[name].astype(np.float64) for name in names])
 
 
 def _vectors(fields: Fields, name: str, size: int = 3) -> Array:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion.io import kalibr
-from fusion.io.sensors import sensor_of
+from fusion.io.options import sensor_of
 from fusion.measurements.base import Measurement
 from fusion.measurements.gnss import Gnss
 from fusion.measurements.magnetometer import Magnetometer

@@ -36,7 +36,7 @@ def measurements(log: Log, recording: Recording) -> Iterator[Measurement]:
         # Stamps jitter, so the bins are a little shorter than the step.
         rows = during[np.unique((t[during] - recording.t[0]) // (0.9 * step), return_index=True)[1]]
         if len(rows) > (kind == "pose"):
-            yield from _MODELS[kind](t[rows], stream[rows])
+            yield from _models(kind, t[rows], stream[rows])
         elif kind != "gnss_velocity":
             notes.append(f"{stream.name} has no usable sample in the IMU's time, and is left out.")
 
@@ -68,13 +68,10 @@ def _fixes(stream: Stream) -> Stream:
 def _pascals(stream: Stream) -> Stream:
     """Air pressure is so like 1 bar that its size gives its unit."""
     stream = _changes(stream)
-    sizes = [units.size("pressure", unit) for unit in ("Pa", "hPa", "kPa", "bar")]
-    fits = [
-        (stream.values[:, 0] * size > _AIR_PRESSURE[0]) & (stream.values[:, 0] * size < _AIR_PRESSURE[1])
-        for size in sizes
-    ]
-    best = int(np.argmax([one.sum() for one in fits]))
-    return replace(stream, values=stream.values * sizes[best])[fits[best]]
+    pascals = stream.values * [units.size("pressure", unit) for unit in ("Pa", "hPa", "kPa", "bar")]
+    fits = (pascals > _AIR_PRESSURE[0]) & (pascals < _AIR_PRESSURE[1])
+    best = fits.sum(axis=0).argmax()
+    return replace(stream, values=pascals[:, [best]])[fits[:, best]]
 
 
 def _speeds(stream: Stream) -> Stream:
@@ -85,37 +82,26 @@ def _speeds(stream: Stream) -> Stream:
     return replace(stream, values=np.column_stack([stream.values[:, :-1], sigma]))
 
 
-def _gnss(t: Array, fixes: Stream) -> list[Measurement]:
-    place, sigma = np.split(fixes.values, 2, axis=1)
-    return [Gnss(t, place, sigma, name="gnss", lever_arm=fixes.lever_arm)]
-
-
-def _gnss_velocity(t: Array, velocity: Stream) -> list[Measurement]:
-    return [GnssVelocity(t, velocity.values[:, :3], velocity.values[:, 3:], name="gnss velocity")]
-
-
-def _barometer(t: Array, pressure: Stream) -> list[Measurement]:
-    return [Barometer.from_pressure(t, pressure.values[:, 0], name="barometer")]
-
-
-def _wheels(t: Array, speeds: Stream) -> list[Measurement]:
-    speed = speeds.values[:, :-1]
-    sigma = np.hypot(speeds.values[:, -1:], _SLIP * speed[:, :1])
-    if speed.shape[1] == 1:
-        return [WheelSpeed(t, speed, sigma, name="wheels"), NoSideSlip(t, name="no side slip")]
-    return [BodyVelocity(t, np.column_stack([speed, 0 * t]), sigma, name="wheels")]
-
-
-def _pose(t: Array, poses: Stream) -> list[Measurement]:
-    position, attitude = poses.values[:, :3], from_wxyz(poses.values[:, 3:])
-    return [RelativePose.from_poses(t, position, attitude, np.array([_POSE_SIGMA]), name="pose")]
-
-
 _USABLE = {"gnss": _fixes, "gnss_velocity": _speeds, "barometer": _pascals, "wheels": _speeds}
-_MODELS = {
-    "gnss": _gnss,
-    "gnss_velocity": _gnss_velocity,
-    "barometer": _barometer,
-    "wheels": _wheels,
-    "pose": _pose,
-}
+
+
+def _models(kind: str, t: Array, stream: Stream) -> Iterator[Measurement]:
+    values = stream.values
+    match kind:
+        case "gnss":
+            place, sigma = np.split(values, 2, axis=1)
+            yield Gnss(t, place, sigma, name="gnss", lever_arm=stream.lever_arm)
+        case "gnss_velocity":
+            yield GnssVelocity(t, values[:, :3], values[:, 3:], name="gnss velocity")
+        case "barometer":
+            yield Barometer.from_pressure(t, values[:, 0], name="barometer")
+        case "wheels":
+            speed, sigma = values[:, :-1], np.hypot(values[:, -1:], _SLIP * values[:, :1])
+            if speed.shape[1] == 1:
+                yield WheelSpeed(t, speed, sigma, name="wheels")
+                yield NoSideSlip(t, name="no side slip")
+            else:
+                yield BodyVelocity(t, np.column_stack([speed, 0 * t]), sigma, name="wheels")
+        case "pose":
+            attitude = from_wxyz(values[:, 3:])
+            yield RelativePose.from_poses(t, values[:, :3], attitude, np.array([_POSE_SIGMA]), name="pose")

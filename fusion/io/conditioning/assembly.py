@@ -33,36 +33,29 @@ def assemble(
         t, gyro, accel, streams["gyro"].unit, log.likely_gyro_unit, notes
     )
     gyro = gyro * units.size("gyro", gyro_unit)
-    if not (possible := _possible(gyro, accel, notes)).all():
-        imu, t, gyro, accel = imu[possible], t[possible], gyro[possible], accel[possible]
+    # Binary logs have no checksums, so damage can pass for a number. Many such would be a wrong unit.
+    rates, forces = (np.einsum("ij,ij->i", one, one) for one in (gyro, accel))
+    wild = (rates > _MOST_RATE**2) | (forces > _MOST_FORCE**2)
+    if 0 < wild.mean() < 0.02:
+        notes.append(f"the IMU has {wild.sum()} samples beyond any sensor's range, left out.")
+        imu, t, gyro, accel = imu[~wild], t[~wild], gyro[~wild], accel[~wild]
     recording = Recording(
         t,
         gyro,
         accel,
         mag=_magnetometer(streams["magnetometer"], imu, notes) if "magnetometer" in streams else None,
+        attitude=_attitude(streams["attitude"], imu, accel) if "attitude" in streams else None,
         origin_ns=origin_ns,
         mounting=log.mounting,
         info=log.info | {"gyro_unit": str(gyro_unit), "accel_unit": str(accel_unit)},
     )
     recording = replace(recording, measurements=tuple(aiding.measurements(log, recording)))
-    if "attitude" in streams:
-        recording = replace(recording, attitude=_attitude(streams["attitude"], imu, recording))
     if "truth" in streams:
         try:
             recording = with_truth(recording, streams["truth"], notes)
         except ValueError as error:
             notes.append(f"{error} It is left out.")
     return recording
-
-
-def _possible(gyro: Array, accel: Array, notes: list[str]) -> np.ndarray:
-    """Binary logs have no checksums, so damage can pass for a number. Many such would be a wrong unit."""
-    rates, forces = (np.einsum("ij,ij->i", one, one) for one in (gyro, accel))
-    wild = (rates > _MOST_RATE**2) | (forces > _MOST_FORCE**2)
-    if not 0 < wild.mean() < 0.02:
-        return np.ones(len(wild), bool)
-    notes.append(f"the IMU has {wild.sum()} samples beyond any sensor's range, left out.")
-    return np.asarray(~wild)
 
 
 def _accel_sign(log: Log, accel: Array) -> int:
@@ -156,7 +149,7 @@ def _magnetometer(field: Stream, imu: Stream, notes: list[str]) -> Array | None:
     return field.at(imu.stamps) * (size * heard[:, None]) if heard.any() else None
 
 
-def _attitude(wxyz: Stream, imu: Stream, recording: Recording) -> Rotation | None:
+def _attitude(wxyz: Stream, imu: Stream, accel: Array) -> Rotation | None:
     """The device's own estimate, if it is one in our convention. Nothing needs it, so nothing is noted."""
     wxyz = tidied(wxyz[np.abs(np.linalg.norm(wxyz.values, axis=1) - 1) < 0.05], [])
     if len(wxyz) < 2 or wxyz.covers(imu.stamps).mean() < 0.95:
@@ -164,7 +157,7 @@ def _attitude(wxyz: Stream, imu: Stream, recording: Recording) -> Rotation | Non
     flips = np.cumprod(np.where(np.sum(wxyz.values[1:] * wxyz.values[:-1], axis=1) < 0, -1, 1))
     attitude = from_wxyz(replace(wxyz, values=wxyz.values * np.append(1, flips)[:, None]).at(imu.stamps))
     rows = slice(None, None, len(imu) // 20_000 + 1)
-    return attitude if _is_upright(attitude[rows], recording.accel[rows]) else None
+    return attitude if _is_upright(attitude[rows], accel[rows]) else None
 
 
 def _is_upright(attitude: Rotation, accel: Array) -> bool:

@@ -88,9 +88,8 @@ def tidied(stream: Stream, notes: list[str], steady: bool = False) -> Stream:
         counts[fault] = len(rows) - int(rows.sum())
         return stream[rows] if counts[fault] else stream
 
-    usable = (stream.stamps != NO_STAMP) & (
-        np.einsum("ij,ij->i", stream.values, stream.values) < _LARGEST_VALUE**2
-    )
+    squares = np.einsum("ij,ij->i", stream.values, stream.values)
+    usable = (stream.stamps != NO_STAMP) & (squares < _LARGEST_VALUE**2)
     if steady and not usable.any():
         raise ValueError(f"{stream.name} has no row with a time and all of its values.")
     stream = keep(usable, "empty or NaN, left out")

@@ -83,11 +83,7 @@ def gyro_unit(
 
 
 def _refuse_other_axes(windows: Windows, size: float, unturned: float) -> None:
-    turns = [
-        _SAME[list(order)] * np.array(signs)[:, None]
-        for order in permutations(range(3))
-        for signs in product((1, -1), repeat=3)
-    ]
+    turns = [np.diag(signs) @ axes for axes in permutations(_SAME) for signs in product((1, -1), repeat=3)]
     drifts = [windows.drift(size * turn) for turn in turns]
     if min(drifts) < 0.5 * unturned:
         best = turns[int(np.argmin(drifts))]

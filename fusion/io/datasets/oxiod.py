@@ -29,11 +29,14 @@ def is_scorable(path: Path) -> bool:
     return is_take(path) and _truth_file(path) is not None and "nexus" not in path.parent.parent.name.lower()
 
 
+def _is_raw(path: Path) -> bool:
+    return path.absolute().parent.name.lower() == "raw"
+
+
 def _truth_file(path: Path) -> Path | None:
-    if path.absolute().parent.name.lower() == "raw":  # its two clocks differ by up to 1.7 s
-        return None
+    """None in `raw`, whose two clocks differ by up to 1.7 s."""
     beside = (path.with_name(prefix + path.name[3:]) for prefix in ("vi", "hand"))
-    return next((file for file in beside if file.is_file()), None)
+    return None if _is_raw(path) else next((file for file in beside if file.is_file()), None)
 
 
 def split_of(path: Path) -> str | None:
@@ -52,17 +55,16 @@ def is_table(table: Table) -> bool:
     return is_take(table.path) and table.names is None and table.width == _IMU_COLUMNS
 
 
-def _rows(table: Table, columns: range, notes: list[str], own_clock: bool = False) -> Stream:
+def _rows(table: Table, columns: range, notes: list[str]) -> Stream:
     """Rows are taken as evenly spaced, except in `raw`: scientific notation has ruined the others' stamps."""
-    rows = table.numbers([0, *columns], notes)
-    t = rows[:, 0] - np.nanmin(rows[:, 0]) if own_clock else np.arange(len(rows)) / _RATE
-    return tidied(Stream(table.path.name, in_ns(Times(0, t), "s"), rows[:, 1:]), notes, steady=True)
+    values, _ = table.read([0, *columns], [], notes)
+    rows = np.column_stack([values[column] for column in columns])
+    t = values[0] - np.nanmin(values[0]) if _is_raw(table.path) else np.arange(len(rows)) / _RATE
+    return tidied(Stream(table.path.name, in_ns(Times(0, t), "s"), rows), notes, steady=True)
 
 
 def read_take(table: Table, notes: list[str]) -> Recording:
-    imu = _rows(
-        table, range(_IMU_COLUMNS), notes, own_clock=table.path.absolute().parent.name.lower() == "raw"
-    )
+    imu = _rows(table, range(_IMU_COLUMNS), notes)
     t, rows = imu.seconds(0), imu.values
     roll, pitch, yaw = rows[:, 1:4].T
     attitude = Rotation.from_euler("ZXY", np.column_stack([yaw, pitch, roll]))

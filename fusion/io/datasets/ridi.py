@@ -27,10 +27,8 @@ def read_sequence(table: Table, notes: list[str]) -> Recording:
     names = [squashed(name) for name in table.names or []]
     wanted, clock = [names.index(name) for name in _COLUMNS], names.index("time")
     values, times = table.read(wanted, [clock], notes)
-    rows = Stream(
-        table.path.name, stamps.in_ns(times[clock], "ns"), np.column_stack([values[i] for i in wanted])
-    )
-    rows = tidied(rows, notes, steady=True)
+    numbers = np.column_stack([values[i] for i in wanted])
+    rows = tidied(Stream(table.path.name, stamps.in_ns(times[clock], "ns"), numbers), notes, steady=True)
     origin_ns = int(rows.stamps[0])
     t = rows.seconds(origin_ns)
     gyro, accel, mag, position, tango_wxyz, device_wxyz = np.split(rows.values, [3, 6, 9, 12, 16], axis=1)
@@ -38,13 +36,6 @@ def read_sequence(table: Table, notes: list[str]) -> Recording:
     info = {"source": "ridi", "platform": "pedestrian", "truth_attitude": "measured"}
     if placement := re.search("handheld|leg|bag|body", table.path.absolute().parent.parent.name):
         info["placement"] = placement[0]
-    return Recording(
-        t,
-        gyro,
-        accel,
-        mag=mag,
-        attitude=tango[0] * device[0].inv() * device,
-        truth=Trajectory(t, position, attitude=tango, origin_ns=origin_ns),
-        origin_ns=origin_ns,
-        info=info,
-    )
+    attitude = tango[0] * device[0].inv() * device
+    truth = Trajectory(t, position, attitude=tango, origin_ns=origin_ns)
+    return Recording(t, gyro, accel, mag, attitude, truth, origin_ns=origin_ns, info=info)

@@ -49,9 +49,8 @@ def read_sequence(folder: Path, best_attitude: bool = False) -> Recording:
         if not 0 <= first < len(t):
             raise ValueError(f"info.json's start_frame is {first}, but the sequence has {len(t)} rows.")
         gyro = dataset(file, "synced/gyro_uncalib") - setting("imu_init_gyro_bias", 0, 0, 0)
-        accel = setting("imu_acce_scale", 1, 1, 1) * (
-            dataset(file, "synced/acce") - setting("imu_acce_bias", 0, 0, 0)
-        )
+        accel = dataset(file, "synced/acce") - setting("imu_acce_bias", 0, 0, 0)
+        accel *= setting("imu_acce_scale", 1, 1, 1)
         mag = dataset(file, "synced/magnet")[first:] if "synced/magnet" in file else None
         if mag is not None and not np.isfinite(mag).all():
             warnings.warn(f"{folder.name}: the magnetometer has holes, and is left out.", stacklevel=2)
@@ -61,29 +60,19 @@ def read_sequence(folder: Path, best_attitude: bool = False) -> Recording:
             attitude = from_wxyz(dataset(file, "synced/game_rv"))
             if best_attitude:
                 attitude = _best_attitude(file, info, attitude, t, gyro)
-            if "pose/tango_pos" in file:
-                if "start_calibration" not in info:
-                    raise ValueError(
-                        "info.json lacks start_calibration, which ties truth to the phone's axes."
-                    )
-                start = from_wxyz(dataset(file, "pose/tango_ori")[0]) * from_wxyz(
-                    setting("start_calibration", 1, 0, 0, 0)
-                )
-                attitude = start * attitude[0].inv() * attitude
-                position = dataset(file, "pose/tango_pos")
-                tracked = first + np.flatnonzero(np.isfinite(position[first:]).all(axis=1))
-                truth = Trajectory(t[tracked], position[tracked], attitude=attitude[tracked])
-            attitude = attitude[first:]
-    labels = {"source": "ronin", "platform": "pedestrian", "subject": folder.name.split("_")[0]}
-    return Recording(
-        t[first:],
-        gyro[first:],
-        accel[first:],
-        mag,
-        attitude,
-        truth,
-        info=labels | {"truth_attitude": "derived"},
-    )
+        if attitude is not None and "pose/tango_pos" in file:
+            if "start_calibration" not in info:
+                raise ValueError("info.json lacks start_calibration, which ties truth to the phone's axes.")
+            tango = from_wxyz(dataset(file, "pose/tango_ori")[0])
+            start = tango * from_wxyz(setting("start_calibration", 1, 0, 0, 0))
+            attitude = start * attitude[0].inv() * attitude
+            position = dataset(file, "pose/tango_pos")
+            tracked = first + np.flatnonzero(np.isfinite(position[first:]).all(axis=1))
+            truth = Trajectory(t[tracked], position[tracked], attitude=attitude[tracked])
+    subject = folder.name.split("_")[0]
+    labels = {"source": "ronin", "platform": "pedestrian", "subject": subject, "truth_attitude": "derived"}
+    attitude = None if attitude is None else attitude[first:]
+    return Recording(t[first:], gyro[first:], accel[first:], mag, attitude, truth, info=labels)
 
 
 def _best_attitude(

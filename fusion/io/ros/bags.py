@@ -1,6 +1,7 @@
 """ROS 1 and ROS 2 bags: which topic plays which role, on what clock and in what frame."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -74,24 +75,24 @@ def read_bag(path: Path, options: ReadOptions) -> Log:
         frames = Frames(bag.fixed_frames())
     found = {role: [topics[name] for name in names if name in topics] for role, names in wanted.items()}
     if not found["imu"]:
-        raise ValueError(
-            f"it has no sensor_msgs/Imu messages. Its topics are {_listed(bag, list(bag.types))}."
-        )
+        raise ValueError(f"it has no sensor_msgs/Imu messages. Its topics are {_listed(bag, bag.types)}.")
     odometries = [one.rows for one in found["wheels"] if bag.types[one.name] == "Odometry"]
     if "wheels" not in named:
         found["wheels"] = _wheels(found["wheels"], named)
     if found["wheels"] or any(map(odometry.is_planar, odometries)) or re.search(_DRIVEN, " ".join(bag.types)):
         log.info["platform"] = "robot"
-    chosen = _imu_topics(bag, found.pop("imu"))
+    # Some cameras publish the gyro and the accelerometer apart, each with zeros for the other.
+    imus, chosen = found.pop("imu"), {}
+    for kind, part in (("gyro", slice(0, 3)), ("accel", slice(3, 6))):
+        chosen[kind] = _only(bag, "imu", [one for one in imus if one.rows[:, part].any()] or imus)
     for role, candidates in found.items():
         if role == "truth" and len(candidates) > 1 and role not in named:
             continue  # nothing needs it, and the note below lists them
         if candidates and role not in options.without:
             chosen[role] = _only(bag, role, candidates)
     _add_streams(chosen, frames, options, log)
-    log.info["topics"] = " ".join(
-        dict.fromkeys(f"{role if role in _ROLES else 'imu'}={one.name}" for role, one in chosen.items())
-    )
+    roles = (f"{role if role in _ROLES else 'imu'}={one.name}" for role, one in chosen.items())
+    log.info["topics"] = " ".join(dict.fromkeys(roles))
     used = {topic.name for topic in (*chosen.values(), *found["wheels"])}
     if spare := [name for name, kind in bag.types.items() if kind in _POSES and name not in used]:
         log.notes.append(
@@ -108,9 +109,7 @@ def _named(bag: Bag, options: ReadOptions) -> dict[str, list[str]]:
         role, _, given = text.rpartition("=")
         name = next((one for one in bag.types if one.lstrip("/") == given.lstrip("/")), None)
         if name is None:
-            raise ValueError(
-                f"it has no messages on {given}. Its topics are {_listed(bag, list(bag.types))}."
-            )
+            raise ValueError(f"it has no messages on {given}. Its topics are {_listed(bag, bag.types)}.")
         roles = [one for one, kinds in _ROLES.items() if bag.types[name] in kinds]
         if not roles:
             raise ValueError(f"{name} is a {bag.types[name]}; expected one of {', '.join(messages.ROWS)}.")
@@ -136,15 +135,6 @@ def _wheels(topics: list[Topic], named: dict[str, list[str]]) -> list[Topic]:
     return [one for one in wheels if re.search(odometry.WHEEL_NAME, one.name.lower())] or wheels
 
 
-def _imu_topics(bag: Bag, topics: list[Topic]) -> dict[str, Topic]:
-    """Some cameras publish the gyro and the accelerometer apart, each with zeros for the other."""
-    parts = {"gyro": slice(0, 3), "accel": slice(3, 6)}
-    return {
-        kind: _only(bag, "imu", [one for one in topics if one.rows[:, part].any()] or topics)
-        for kind, part in parts.items()
-    }
-
-
 def _only(bag: Bag, role: str, candidates: list[Topic]) -> Topic:
     if len(candidates) > 1:
         names = [one.name for one in candidates]
@@ -156,7 +146,7 @@ def _only(bag: Bag, role: str, candidates: list[Topic]) -> Topic:
     return candidates[0]
 
 
-def _listed(bag: Bag, names: list[str]) -> str:
+def _listed(bag: Bag, names: Collection[str]) -> str:
     described = [f"{name} ({bag.counts[name]} {bag.types[name]})" for name in sorted(names)]
     return ", ".join(described[:30] + ["…"] * (len(names) > 30)) or "none"
 
@@ -208,10 +198,9 @@ def _unstamped(imu: Topic) -> str:
         "--clock bag to use the less exact times at which the messages were recorded."
     )
     rows = tidied(Stream(imu.name, imu.received, imu.rows[:, :6]), [], steady=True)
+    gyro, accel = np.split(rows.values, 2, axis=1)
     try:
-        unit_detection.accel_unit(
-            rows.seconds(rows.stamps[0]), rows.values[:, :3], rows.values[:, 3:], "m/s2", []
-        )
+        unit_detection.accel_unit(rows.seconds(rows.stamps[0]), gyro, accel, "m/s2", [])
     except ValueError as error:
         return f"{message} Also, {error}"
     return message

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,14 +19,8 @@ from fusion.io import limits
 from fusion.io.conditioning.stamps import Stamps
 
 _MOST_TRANSFORMS = 2000  # messages of /tf, where ROS 1 robots also publish what is fixed
-
-
-def _xyz(vector: Any) -> tuple[float, ...]:
-    return vector.x, vector.y, vector.z
-
-
-def _wxyz(quaternion: Any) -> tuple[float, ...]:
-    return quaternion.w, *_xyz(quaternion)
+_xyz = attrgetter("x", "y", "z")
+_wxyz = attrgetter("w", "x", "y", "z")
 
 
 def _pose(pose: Any) -> tuple[float, ...]:
@@ -34,10 +29,6 @@ def _pose(pose: Any) -> tuple[float, ...]:
 
 def _transform(transform: Any) -> tuple[float, ...]:
     return *_xyz(transform.translation), *_wxyz(transform.rotation)
-
-
-def _imu(m: Any) -> tuple[float, ...]:
-    return *_xyz(m.angular_velocity), *_xyz(m.linear_acceleration), *_wxyz(m.orientation)
 
 
 def _fix(m: Any) -> tuple[float, ...]:
@@ -49,7 +40,7 @@ def _fix(m: Any) -> tuple[float, ...]:
 _NO_POSE = (np.nan,) * 7
 # A pose comes first in each row that can have one; then the twist's linear part, and its variance.
 ROWS: dict[str, Callable[[Any], tuple[float, ...]]] = {
-    "Imu": _imu,
+    "Imu": lambda m: (*_xyz(m.angular_velocity), *_xyz(m.linear_acceleration), *_wxyz(m.orientation)),
     "MagneticField": lambda m: _xyz(m.magnetic_field),
     "NavSatFix": _fix,
     "FluidPressure": lambda m: (m.fluid_pressure,),
@@ -107,10 +98,8 @@ class Bag:
         self.types: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
         for connection in (one for reader in readers for one in reader.connections if one.msgcount):
-            standard = connection.msgtype.startswith(_PACKAGES)
-            self.types[connection.topic] = (
-                connection.msgtype.split("/")[-1] if standard else connection.msgtype
-            )
+            kind = connection.msgtype
+            self.types[connection.topic] = kind.split("/")[-1] if kind.startswith(_PACKAGES) else kind
             self.counts[connection.topic] += connection.msgcount
 
     def read(self, names: Collection[str], notes: list[str]) -> dict[str, Topic]:

@@ -36,11 +36,10 @@ def write_bag(
     store, single = get_typestore(Stores.ROS2_HUMBLE), path.suffix.lower() == ".mcap"
     message = blank(store, _TYPE)
     path.parent.mkdir(parents=True, exist_ok=True)
+    storage = StoragePlugin["MCAP" if single else "SQLITE3"]
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
         folder = Path(scratch, path.stem)
-        with Writer(
-            folder, version=8, storage_plugin=StoragePlugin["MCAP" if single else "SQLITE3"]
-        ) as writer:
+        with Writer(folder, version=8, storage_plugin=storage) as writer:
             connection = writer.add_connection(TOPIC, _TYPE, typestore=store)
             for stamp in _filled(message, trajectory, ns, child_frame):
                 writer.write(connection, stamp, store.serialize_cdr(message, _TYPE))

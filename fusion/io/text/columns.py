@@ -181,16 +181,14 @@ def _group(stem: str, columns: tuple[Column, ...]) -> Group | None:
         # q0 to q3 may have the scalar at either end; the tilt that accel shows is the check.
         return Group("attitude", columns, len(stem)) if re.search(_QUATERNION, stem) else None
     unit = columns[0].unit
-    told = next(
-        (kind for name, kind in _TELLING_UNITS.items() if units.named(_UNIT_KINDS[kind], unit) == name), None
-    )
     kind = next((kind for kind, pattern in _VECTORS.items() if re.search(pattern, stem)), None)
     if stem == "g" and units.named("accel", unit):
         kind = "accel"
     if units.squashed(unit) in ("rad", "deg") and not kind:
         return None  # angles, not rates
     if kind is None:
-        return Group(told, columns, 2) if told else None
+        told = [one for name, one in _TELLING_UNITS.items() if units.named(_UNIT_KINDS[one], unit) == name]
+        return Group(told[0], columns, 2) if told else None
     if kind == "accel" and re.search(_WITHOUT_GRAVITY, stem):
         return Group(kind, columns, _LAST_RESORT)
     return Group(kind, columns, int(re.search(_SECOND_CHOICE, stem) is not None))

@@ -1,6 +1,6 @@
 """Logs as tables with named columns: one file for all sensors, or one for each.
 
-This also reads x-io's and phyphox's exports, whose headers say all that is needed.
+This also reads x-io's and phyphox's exports, whose headers say all that is needed, and those of Xsens.
 """
 
 import re
@@ -12,15 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusion._checks import Array
+from fusion._checks import Array, typical_step
 from fusion.io import limits
 from fusion.io.conditioning import stamps, units
 from fusion.io.conditioning.stamps import Times
-from fusion.io.conditioning.streams import TABLE, TABLES, Log, Stream
+from fusion.io.conditioning.streams import FOLDER, TABLE, TABLES, Log, Stream
 from fusion.io.options import ReadOptions
-from fusion.io.text import columns, tables, xsens
+from fusion.io.text import columns, tables
 from fusion.io.text.columns import Column, Group
-from fusion.io.text.tables import Table
 
 _GNSS = ("latitude", "longitude", "height", "horizontal", "vertical")
 # In the order in which they are chosen, since later choices depend on earlier ones.
@@ -28,6 +27,7 @@ _KINDS = ("gyro", "accel", "gravity", "magnetometer", "barometer", "wheels", "po
 _TRUTH_FILE = r"truth|^gt|gt$|mocap|vicon|optitrack"
 _DEVICE = r"i|id|inst(ance)?|sensor|(imu|sensor|device)(id|name|type|index|address)"
 _CORE_MOTION = r"useracc|accelerometeracceleration"  # Apple's names for the negative of specific force
+_XSENS_CLOCK = "sampletimefine"
 _COLUMNS_HINT = (
     "such as --columns t,gx,gy,gz,ax,ay,az (in order, with _ to skip one) or --columns t=NAME,gx=NAME,..."
 )
@@ -37,7 +37,7 @@ class Sheet:
     """A table, and the sensors that its columns show."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.table, self.name = Table(path), path.name
+        self.table, self.name = tables.Table(path), path.name
         labels = self.table.names or [""] * self.table.width
         names = options.columns
         if names is None and not self.table.names and self.table.width == 4:
@@ -51,9 +51,8 @@ class Sheet:
 
     def _has_numbers(self, group: Group) -> bool:
         """Exports keep the columns of sensors that were off. An empty IMU stays, to be named as the fault."""
-        return group.kind in ("gyro", "accel") or any(
-            self.table.first_cells(one.index) for one in group.columns
-        )
+        is_imu = group.kind in ("gyro", "accel")
+        return is_imu or any(self.table.first_cells(one.index) for one in group.columns)
 
     def time_of(self, group: Group) -> tuple[Column, ...]:
         """The group's time column, or its seconds and nanoseconds. Empty if there is none."""
@@ -92,6 +91,12 @@ class Choice(NamedTuple):
     sheet: Sheet
     group: Group
 
+    @property
+    def size(self) -> float:
+        """The typical length of the vector in the first rows."""
+        rows = self.sheet.table.first_numbers([one.index for one in self.group.columns])
+        return float(np.median(np.linalg.norm(rows, axis=1))) if len(rows) else 0.0
+
     def __str__(self) -> str:
         bare = len(self.group.columns[0].name) == 1
         return self.sheet.name if bare else f"{self.group.label} in {self.sheet.name}"
@@ -119,14 +124,14 @@ def read_file(path: Path, options: ReadOptions) -> Log:
     return read_sheets([sheet], options, Log(TABLE))
 
 
-def read_folder(paths: Iterable[Path], options: ReadOptions, log: Log) -> Log:
+def read_folder(paths: Iterable[Path], options: ReadOptions) -> Log:
     sheets, failures = [], []
     for path in paths:
         try:
             sheets.append(Sheet(path, options))
         except ValueError as error:
             failures.append(str(error))
-    return read_sheets(sheets, options, log, failures)
+    return read_sheets(sheets, options, Log(FOLDER), failures)
 
 
 def read_sheets(sheets: list[Sheet], options: ReadOptions, log: Log, failures: Sequence[str] = ()) -> Log:
@@ -138,9 +143,12 @@ def read_sheets(sheets: list[Sheet], options: ReadOptions, log: Log, failures: S
     gyro, accel = chosen["gyro"], chosen["accel"]
     if "\ufffd" in gyro.group.columns[0].unit and not options.gyro_unit:  # as "°/s" from Excel's plain CSV
         raise ValueError(f"the unit of {gyro} is not UTF-8. Save it as CSV UTF-8, or give --gyro-unit.")
-    if xsens.is_export(gyro.sheet.table):
-        log.format, log.likely_gyro_unit = "Xsens export", xsens.likely_gyro_unit(gyro.sheet.table)
-    if re.search(_CORE_MOTION, accel.group.columns[0].name) and _first_size(chosen.get("gravity", accel)) < 4:
+    names = set(map(units.squashed, gyro.sheet.table.names or []))
+    if "gyrx" in names and names & {_XSENS_CLOCK, "packetcounter", "counter", "eulerx"}:
+        # MT Manager writes rad/s, and a DOT deg/s under the same names.
+        is_mt = any(line.startswith("//") for line in gyro.sheet.table.layout.title)
+        log.format, log.likely_gyro_unit = "Xsens export", "rad/s" if is_mt else "deg/s"
+    if re.search(_CORE_MOTION, accel.group.columns[0].name) and chosen.get("gravity", accel).size < 4:
         log.accel_sign = -1
     elif "gravity" in chosen and "lin" not in units.squashed(str(accel)):  # which is Android's word
         log.accel_sign = None
@@ -158,7 +166,8 @@ def read_sheets(sheets: list[Sheet], options: ReadOptions, log: Log, failures: S
         except ValueError as error:
             log.notes.append(f"{sheet.name} is left out: {error}")
     if "latitude" in found and "longitude" in found:
-        found["gnss"] = _gnss(found)
+        rest = (_in_si(found[kind], "length").values if kind in found else np.nan for kind in _GNSS[1:])
+        found["gnss"] = _joined(found["latitude"], *rest)
         if (np.abs(found["latitude"].values) > 90).sum() > (np.abs(found["latitude"].values) <= 90).sum():
             log.notes.append(f"{found.pop('gnss').name} is beyond 90, and is left out; expected degrees.")
     if "position" in found:
@@ -184,7 +193,8 @@ def _choose(sheets: list[Sheet], failures: Sequence[str], notes: list[str]) -> d
 
     def preference(offer: Choice) -> tuple[int, bool, bool]:
         apart = "gyro" in chosen and offer.sheet is not chosen["gyro"].sheet
-        return offer.group.rank, apart, offer.group.kind == "accel" and not _has_gravity(offer)
+        weightless = offer.group.kind == "accel" and not (7 < (size := offer.size) < 13 or 0.9 < size < 1.1)
+        return offer.group.rank, apart, weightless
 
     def suits(offer: Choice) -> bool:
         if offer.group.kind == "position":  # not odometry, nor a trajectory that an earlier run left here
@@ -194,9 +204,8 @@ def _choose(sheets: list[Sheet], failures: Sequence[str], notes: list[str]) -> d
         if offer.group.kind == "attitude":
             return offer.sheet is chosen.get("position", offer).sheet
         if offer.group.kind == "gravity":
-            return (
-                _first_size(chosen["accel"]) < 0.5 * _first_size(offer) or chosen["accel"].group.lacks_gravity
-            )
+            accel = chosen["accel"]
+            return accel.size < 0.5 * offer.size or accel.group.lacks_gravity
         return offer.group.kind not in _GNSS[1:] or (
             "latitude" in chosen and offer.sheet is chosen["latitude"].sheet
         )
@@ -232,15 +241,6 @@ def _inventory(sheets: list[Sheet]) -> str:
         return f"{sheet.name} has {names[:300]}{'…' * (len(names) > 300)}"
 
     return "; ".join(map(listed, sheets[:6])) + "." if sheets else "no table could be read."
-
-
-def _has_gravity(accel: Choice) -> bool:
-    return 7 < (size := _first_size(accel)) < 13 or 0.9 < size < 1.1
-
-
-def _first_size(choice: Choice) -> float:
-    rows = choice.sheet.table.first_numbers([one.index for one in choice.group.columns])
-    return float(np.median(np.linalg.norm(rows, axis=1))) if len(rows) else 0.0
 
 
 def _read_sheet(
@@ -280,8 +280,9 @@ def _time_unit(
 ) -> str | float:
     given, usual = options.time_unit if imu_duration is None else None, log.info.get("time_unit")
     unit = times.unit or given or units.named("time", column.unit)
-    if not unit and column.name == xsens.CLOCK:
-        unit = xsens.tick(times)
+    if not unit and column.name == _XSENS_CLOCK:
+        # An MT counts at 10 kHz; a DOT counts microseconds, and samples at 120 Hz at most.
+        unit = 1e-4 if typical_step(times.offsets) < 4000 else 1e-6
     if not unit:
         if imu_duration is not None:
             unit = stamps.unit_beside(times, imu_duration, usual or "s")
@@ -295,9 +296,8 @@ def _time_unit(
 
 def _seconds_and_nanoseconds(whole: Times, fraction: Times) -> stamps.Stamps:
     seconds, nanoseconds = stamps.in_ns(whole, "s"), stamps.in_ns(fraction, "ns")
-    return np.where(
-        np.minimum(seconds, nanoseconds) == stamps.NO_STAMP, stamps.NO_STAMP, seconds + nanoseconds
-    )
+    known = np.minimum(seconds, nanoseconds) != stamps.NO_STAMP
+    return np.where(known, seconds + nanoseconds, stamps.NO_STAMP)
 
 
 def _counted(sheet: Sheet, counter: Times | None, rows: int, rate: float | None) -> stamps.Stamps:
@@ -321,8 +321,3 @@ def _in_si(stream: Stream, kind: str) -> Stream:
 def _joined(stream: Stream, *more: Array | float) -> Stream:
     filled = [np.full(len(stream), one) if np.ndim(one) == 0 else one for one in more]
     return replace(stream, values=np.column_stack([stream.values, *filled]))
-
-
-def _gnss(found: dict[str, Stream]) -> Stream:
-    parts = (_in_si(found[kind], "length").values if kind in found else np.nan for kind in _GNSS[1:])
-    return _joined(found["latitude"], *parts)

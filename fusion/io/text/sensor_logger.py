@@ -9,18 +9,12 @@ import numpy as np
 from fusion.io.conditioning.streams import Log
 from fusion.io.conditioning.units import squashed
 from fusion.io.options import ReadOptions
-from fusion.io.text import csv_logs
-from fusion.io.text.csv_logs import Sheet
+from fusion.io.text.csv_logs import Sheet, read_sheets
 from fusion.io.text.layout import split
 
 # The first that the export has is read. Accelerometer.csv lacks gravity.
-_ACCEL = (
-    ["totalacceleration"],
-    ["accelerometer", "gravity"],
-    ["accelerometeruncalibrated"],
-    ["accelerometer"],
-)
-_GYRO = (["gyroscope"], ["gyroscopeuncalibrated"])
+_ACCEL = ["totalacceleration"], ["accelerometer", "gravity"], ["accelerometeruncalibrated"], ["accelerometer"]
+_GYRO = ["gyroscope"], ["gyroscopeuncalibrated"]
 _OTHERS = ("magnetometer", "barometer", "location")
 
 
@@ -40,7 +34,7 @@ def read_export(paths: list[Path], options: ReadOptions) -> Log:
             sheets.append(Sheet(files[name], options))
         except ValueError as error:
             log.notes.append(f"{error} It is left out.")
-    csv_logs.read_sheets(sheets, options, log)
+    read_sheets(sheets, options, log)
     log.streams["gyro"] = replace(log.streams["gyro"], unit="rad/s")
     log.accel_sign = _sign(files, options)
     return log

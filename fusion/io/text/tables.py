@@ -82,10 +82,6 @@ class Table:
                 values[column][known] = np.unwrap(values[column][known], period=dates.DAY)
         return values, {column: clock._replace(offsets=values[column]) for column, clock in clocks.items()}
 
-    def numbers(self, columns: Sequence[int], notes: list[str]) -> Array:
-        values, _ = self.read(columns, [], notes)
-        return np.column_stack([values[column] for column in columns])
-
     def _cells(self, rows: bytes, columns: list[int], exact: list[int]) -> dict[int, np.ndarray]:
         """Numbers if all can be read, and otherwise text. Stamps that floats would round are always text."""
         text, separator = rows.decode("utf-8", "replace"), self.layout.separator.strip(" ") or None
@@ -145,9 +141,8 @@ class Table:
 
     def _times(self, cells: np.ndarray, clock: Times) -> Array:
         if clock.unit:
-            return np.array(
-                [np.nan if ns is None else ns - clock.origin for ns in map(dates.in_ns, cells)], float
-            )
+            stamps = map(dates.in_ns, cells)
+            return np.array([np.nan if ns is None else ns - clock.origin for ns in stamps], float)
         with suppress(ValueError, OverflowError):
             return np.asarray(cells.astype(np.int64) - clock.origin, np.float64)
         if (plain := _plain_offsets(cells, self._decimal, clock.origin)) is not None:
