@@ -80,9 +80,8 @@ def allan_deviation(recording: Recording) -> AllanDeviation:
     )
     # At rest a gyro reads its bias. An accelerometer's shows only along gravity; across, it looks like tilt.
     gyro_bias = float(abs(recording.gyro.mean(axis=0)).max())
-    accel_bias = max(
-        abs(float(np.linalg.norm(recording.accel.mean(axis=0))) - GRAVITY), ImuNoise().accel_bias
-    )
+    force = float(np.linalg.norm(recording.accel.mean(axis=0)))
+    accel_bias = max(abs(force - GRAVITY), ImuNoise().accel_bias)
     noise = ImuNoise(gyro_terms.white, accel_terms.white, gyro_walk, accel_walk, gyro_bias, accel_bias)
     return AllanDeviation(tau, gyro, accel, gyro_terms, accel_terms, noise)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import learned
 from fusion.cli import options
 from fusion.io.reading import read_quietly
-from fusion.pipeline.inspection import inspect
+from fusion.pipeline.inspection import Inspection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,4 +16,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    print(inspect(read_quietly(args.path, options.reading(args)), learned.load))
+    print(Inspection(read_quietly(args.path, options.reading(args)), learned.load))

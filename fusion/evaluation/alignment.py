@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from fusion._checks import Array, require_type, to_wxyz
+from fusion._checks import Array, require_type
 from fusion.trajectory import Trajectory
 
 HEADING_TIME = 2.0  # s
@@ -61,9 +61,8 @@ def start_transform(
             "heading is unknown. If both share a frame already, pass align=False."
         )
     early = truth.t[truth.t <= truth.t[0] + HEADING_TIME]
-    turn = Rotation.from_rotvec(
-        [0, 0, heading_between(truth.attitude_at(early), estimate.attitude_at(early))]
-    )
+    heading = heading_between(truth.attitude_at(early), estimate.attitude_at(early))
+    turn = Rotation.from_rotvec([0, 0, heading])
     return turn, truth.position[0] - turn.apply(estimate.position_at(truth.t[:1])[0])
 
 
@@ -75,15 +74,12 @@ def align(estimate: Trajectory, truth: Trajectory | None, *, fit_seconds: float 
     estimate = estimate.in_one_frame()
     turn, shift = start_transform(estimate, overlapping_truth(estimate, truth), fit_seconds)
     R = turn.as_matrix()
-    aligned = Trajectory(
+    return Trajectory(
         estimate.t,
         estimate.position @ R.T + shift,
         None if estimate.velocity is None else estimate.velocity @ R.T,
-        None,
+        None if estimate.attitude is None else turn * estimate.attitude,
         None if estimate.position_cov is None else R @ estimate.position_cov @ R.T,
         origin_ns=estimate.origin_ns,
         anchored=True,
     )
-    if estimate.attitude is not None:
-        aligned.attitude_wxyz = to_wxyz("attitude", turn * estimate.attitude, len(estimate))
-    return aligned

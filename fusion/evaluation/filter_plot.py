@@ -33,10 +33,8 @@ def plot_diagnostics(trajectory: Trajectory, path: str | PathLike[str], title: s
     _draw_uncertainty(axes["track"], track, diagnostics)
     _draw_nis(axes["nis"], diagnostics)
     rows = slice(None, None, len(diagnostics.t) // _POINTS + 1)
-    for name, bias, unit in (
-        ("gyro", np.degrees(diagnostics.gyro_bias), "°/s"),
-        ("accel", diagnostics.accel_bias, "m/s²"),
-    ):
+    biases = ("gyro", np.degrees(diagnostics.gyro_bias), "°/s"), ("accel", diagnostics.accel_bias, "m/s²")
+    for name, bias, unit in biases:
         axes[name].plot(diagnostics.t[rows], bias[rows], label=list("xyz"), linewidth=1)
         axes[name].set_ylabel(f"{name} bias ({unit})")
         axes[name].sharex(axes["nis"])
@@ -56,12 +54,10 @@ def _draw_uncertainty(axes: Axes, track: Trajectory, diagnostics: Diagnostics) -
     variances, directions = np.linalg.eigh(track.position_cov[rows, :2, :2])
     angle = np.append(np.linspace(0, 2 * np.pi, 40), np.nan)  # the NaN lifts the pen
     outline = (directions * np.sqrt(CHI2_95 * variances.clip(0))[:, None]) @ [np.cos(angle), np.sin(angle)]
-    axes.plot(
-        *np.hstack(outline + track.position[rows, :2, None]), color="0.6", linewidth=0.7, label="95% ellipse"
-    )
-    rejected = np.concatenate(
-        [[], *(one.t[~one.accepted & np.isfinite(one.nis)] for one in diagnostics.sensors.values())]
-    )
+    ellipses = np.hstack(outline + track.position[rows, :2, None])
+    axes.plot(*ellipses, color="0.6", linewidth=0.7, label="95% ellipse")
+    sensors = diagnostics.sensors.values()
+    rejected = np.concatenate([[], *(one.t[~one.accepted & np.isfinite(one.nis)] for one in sensors)])
     if len(rejected):
         places = track.position_at(rejected[:: len(rejected) // _POINTS + 1])
         axes.plot(*places[:, :2].T, "x", color="tab:red", markersize=5, label="outlier")

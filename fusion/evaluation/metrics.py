@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -82,10 +82,8 @@ def summarize(scores: Sequence[Scores]) -> Scores:
         values = [value for one in scores if not math.isnan(value := getattr(one, name))]
         return float((np.median if name == "distance_ratio" else np.mean)(values)) if values else math.nan
 
-    ate, rte, step, ratio, coverage = map(
-        over_set, ("ate", "rte", "step_error", "distance_ratio", "coverage")
-    )
-    return Scores(ate, rte, step, ratio, coverage, scores[0].convention)
+    figures = {one.name: over_set(one.name) for one in fields(Scores) if one.name != "convention"}
+    return Scores(**figures, convention=scores[0].convention)
 
 
 def _rms(error: Array) -> float:

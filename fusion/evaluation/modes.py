@@ -30,18 +30,16 @@ def three_modes(
 
     Only the filter gets `measurements`, `smooth`, and `settings`, which are more of `EKF`'s keywords.
     """
-    if prior is None:
-        fused = EKF(noise=noise, live=False, **settings).run(recording, measurements, smooth=smooth)
-        return {STRAPDOWN: strapdown(recording), FUSED: fused}
-    intervals = run_prior(prior, recording)
-    if device_attitude:
-        reckoned = dead_reckon(recording, prior, device_attitude=True)
-    else:
-        reckoned = sum_velocities(recording, intervals, prior)
-    fused = EKF(Replay(intervals, prior), noise=noise, live=False, **settings).run(
-        recording, measurements, smooth=smooth
-    )
-    return {STRAPDOWN: strapdown(recording), NETWORK: reckoned, FUSED: fused}
+    network = {}
+    if prior is not None:
+        intervals = run_prior(prior, recording)
+        if device_attitude:
+            network[NETWORK] = dead_reckon(recording, prior, device_attitude=True)
+        else:
+            network[NETWORK] = sum_velocities(recording, intervals, prior)
+        prior = Replay(intervals, prior)
+    fused = EKF(prior, noise=noise, live=False, **settings).run(recording, measurements, smooth=smooth)
+    return {STRAPDOWN: strapdown(recording), **network, FUSED: fused}
 
 
 def score_modes(modes: dict[str, Trajectory], truth: Trajectory | None, convention: str) -> dict[str, Scores]:

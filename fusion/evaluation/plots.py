@@ -61,9 +61,8 @@ def draw_tracks(
     axes: Axes, tracks: Mapping[str, Array], truth: Array | None, waypoints: bool = False
 ) -> None:
     if truth is not None:
-        axes.plot(
-            *truth.T, "o:" if waypoints else "--", color="black", linewidth=1.2, markersize=4, label="truth"
-        )
+        style = "o:" if waypoints else "--"
+        axes.plot(*truth.T, style, color="black", linewidth=1.2, markersize=4, label="truth")
     # Strapdown runs off by kilometres, so it does not get to set the scale.
     framed = [xy for name, xy in tracks.items() if name != STRAPDOWN or len(tracks) == 1]
     axes.set_prop_cycle(color=["tab:red", "tab:purple", "tab:cyan", "tab:brown", "tab:pink", "tab:olive"])
@@ -73,9 +72,7 @@ def draw_tracks(
     everything = np.vstack(framed if truth is None else [*framed, truth])
     centre = (everything.min(axis=0) + everything.max(axis=0)) / 2
     reach = max(0.55 * np.ptp(everything, axis=0).max(), 0.5)
-    axes.set(
-        xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach], xlabel="x (m)", ylabel="y (m)"
-    )
-    axes.set_aspect("equal")
+    axes.set(xlim=centre[0] + [-reach, reach], ylim=centre[1] + [-reach, reach], aspect="equal")
+    axes.set(xlabel="x (m)", ylabel="y (m)")
     axes.locator_params(nbins=6)
     axes.grid(alpha=0.3)

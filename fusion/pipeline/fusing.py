@@ -36,13 +36,27 @@ class Fused:
 def fuse(recording: Recording, settings: Settings, load_prior: PriorLoader) -> Fused:
     if recording.format == hdf5.FORMAT and not settings.reading.gyro_unit:  # other readers have checked
         unit_detection.gyro_unit(recording.t, recording.gyro, recording.accel, "rad/s", None, [])
+
+    def run(plan: Plan) -> dict[str, Trajectory]:
+        return three_modes(
+            recording,
+            load_prior(plan.prior) if plan.prior else None,
+            plan.measurements,
+            noise=plan.noise,
+            device_attitude=settings.device_attitude,
+            smooth=settings.smooth,
+            mounting=plan.mounting,
+            planar=settings.planar,
+            rest=plan.rest,
+        )
+
     plan, began = plan_for(recording, settings), time.perf_counter()
-    modes = _modes(recording, plan, settings, load_prior)
+    modes = run(plan)
     if settings.prior is None and modes[FUSED].diagnostics.prior_out_of_depth:
         unaided = plan_for(recording, replace(settings, prior="none"))
         if unaided.is_held:  # nobody asked for the prior, and the other sensors do better without it
             plan = replace(unaided, unsuited="the motion is unlike the pedestrian prior's training")
-            modes = _modes(recording, plan, settings, load_prior)
+            modes = run(plan)
     seconds, trajectory = time.perf_counter() - began, modes[FUSED]
     cautions = tuple(_cautions(trajectory, plan))
     if (truth := recording.truth) is None or len(truth) < 2:
@@ -52,22 +66,6 @@ def fuse(recording: Recording, settings: Settings, load_prior: PriorLoader) -> F
     shown = {mode: one for mode, (one, _) in placed.items()}
     scores = score_modes(shown, truth, settings.convention)
     return Fused(plan, trajectory, shown, scores, placed[FUSED][1], cautions, seconds)
-
-
-def _modes(
-    recording: Recording, plan: Plan, settings: Settings, load_prior: PriorLoader
-) -> dict[str, Trajectory]:
-    return three_modes(
-        recording,
-        load_prior(plan.prior) if plan.prior else None,
-        plan.measurements,
-        noise=plan.noise,
-        device_attitude=settings.device_attitude,
-        smooth=settings.smooth,
-        mounting=plan.mounting,
-        planar=settings.planar,
-        rest=plan.rest,
-    )
 
 
 def _cautions(trajectory: Trajectory, plan: Plan) -> list[str]:

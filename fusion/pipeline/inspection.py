@@ -1,7 +1,5 @@
 """What a log holds, and what a run would make of it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fusion._checks import Array
@@ -17,22 +15,27 @@ _SMALLEST_RANGES = {"gyro": np.radians(125), "accel": 2 * GRAVITY}  # chips doub
 _SHARP, _BLURRED = 0.002, 0.08  # shares of the range; calibration and resampling blur its end
 
 
-@dataclass(frozen=True)
 class Inspection:
     """`gaps` and `rests` are rows of start and end, in seconds from the first sample.
 
     `clipped` gives, by sensor, how many samples sit at the end of its range, and where that is.
-    `unfamiliar` is the share of the motion that is unlike the pedestrian prior's training, if it was run.
     """
 
-    recording: Recording
-    gaps: Array
-    rests: Array
-    clipped: dict[str, tuple[int, float]]
-    unfamiliar: float | None
-    verdict: str
-    plan: str
-    notes: tuple[str, ...]
+    def __init__(self, recording: Recording, load_prior: PriorLoader) -> None:
+        self.recording, self.notes = recording, list(recording.notes)
+        t = recording.t - recording.t[0]
+        before = np.flatnonzero(np.diff(t) > gap_length(t))
+        self.gaps, self.rests = np.column_stack([t[before], t[before + 1]]), np.empty((0, 2))
+        ends = {name: _clipping(getattr(recording, name), least) for name, least in _SMALLEST_RANGES.items()}
+        self.clipped = {name: (count, end) for name, (count, end) in ends.items() if count}
+        try:
+            plan = plan_for(recording, Settings())
+            self.plan = f"fuses {plan}" + "; nothing holds the position" * (not plan.is_held)
+            self.notes += plan.notes
+            self.rests = rest_periods(recording) - recording.t[0]
+        except ValueError as error:
+            self.plan = f"stops: {error}"
+        self.verdict = _suitability(recording, load_prior)
 
     def __str__(self) -> str:
         r, info = self.recording, self.recording.info
@@ -64,38 +67,15 @@ class Inspection:
         return "\n".join(f"{name:<17} {text}" for name, text in rows if text)
 
 
-def inspect(recording: Recording, load_prior: PriorLoader) -> Inspection:
-    t = recording.t - recording.t[0]
-    before = np.flatnonzero(np.diff(t) > gap_length(t))
-    clipped = {
-        name: found
-        for name, least in _SMALLEST_RANGES.items()
-        if (found := _clipping(getattr(recording, name), least))[0]
-    }
-    notes, rests = list(recording.notes), np.empty((0, 2))
-    try:
-        plan = plan_for(recording, Settings())
-        described = f"fuses {plan}" + "; nothing holds the position" * (not plan.is_held)
-        notes += plan.notes
-        rests = rest_periods(recording) - recording.t[0]
-    except ValueError as error:
-        described = f"stops: {error}"
-    gaps = np.column_stack([t[before], t[before + 1]])
-    return Inspection(
-        recording, gaps, rests, clipped, *_suitability(recording, load_prior), described, tuple(notes)
-    )
-
-
-def _suitability(recording: Recording, load_prior: PriorLoader) -> tuple[float | None, str]:
+def _suitability(recording: Recording, load_prior: PriorLoader) -> str:
     if reason := why_not_on_foot(recording):
-        return None, f"does not suit: {reason}"
+        return f"does not suit: {reason}"
     try:
         diagnostics = EKF(load_prior(ON_FOOT), live=False).run(recording).diagnostics
     except ValueError as error:
-        return None, f"does not suit: {error}"
+        return f"does not suit: {error}"
     verdict = "does not suit" if diagnostics.prior_out_of_depth else "suits"
-    share = diagnostics.unfamiliar
-    return share, f"{verdict}: {share:.0%} of the motion is unlike its training"
+    return f"{verdict}: {diagnostics.unfamiliar:.0%} of the motion is unlike its training"
 
 
 def _clipping(values: Array, least_range: float) -> tuple[int, float]:

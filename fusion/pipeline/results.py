@@ -80,10 +80,9 @@ def write(folder: Path, path: Path, recording: Recording, fused: Fused, settings
                 writing.write_bag(track, scratch / name, child_frame="base_link")
             else:
                 track.save(scratch / name)
-        plot(
-            fused.shown, scratch / "trajectory.png", recording.truth if fused.scores else None, name_of(path)
-        )
-        plot_diagnostics(fused.trajectory, scratch / "diagnostics.png", name_of(path))
+        title = name_of(path)
+        plot(fused.shown, scratch / "trajectory.png", recording.truth if fused.scores else None, title)
+        plot_diagnostics(fused.trajectory, scratch / "diagnostics.png", title)
         report = _report(path, recording, fused, settings) | {"files": names}
         (scratch / _REPORT).write_text(json.dumps(report, indent=2, default=str))
         for name in _ALL:
@@ -98,15 +97,15 @@ def write(folder: Path, path: Path, recording: Recording, fused: Fused, settings
 def _is_stale(folder: Path, name: str) -> bool:
     """The last run's other formats would pass for this run's."""
     try:
-        return name in json.loads(read_small_text(folder / _REPORT))["files"] and _ALL[name].is_at(
-            folder / name
-        )
+        written = json.loads(read_small_text(folder / _REPORT))["files"]
+        return name in written and _ALL[name].is_at(folder / name)
     except (OSError, ValueError, LookupError, TypeError):
         return False
 
 
 def _report(path: Path, recording: Recording, fused: Fused, settings: Settings) -> dict[str, object]:
     plan, diagnostics = fused.plan, fused.trajectory.diagnostics
+    sensors = diagnostics.sensors
     mounting = plan.mounting and {
         "rotation_xyzw": plan.mounting.rotation.as_quat().tolist(),
         "offset": plan.mounting.offset.tolist(),
@@ -124,10 +123,7 @@ def _report(path: Path, recording: Recording, fused: Fused, settings: Settings) 
         | recording.info,
         "notes": [*recording.notes, *plan.notes],
         "cautions": fused.cautions,
-        "sensors": {
-            name: _finite({**one.counts, "mean_nis": one.mean_nis})
-            for name, one in diagnostics.sensors.items()
-        },
+        "sensors": {name: _finite({**one.counts, "mean_nis": one.mean_nis}) for name, one in sensors.items()},
         "diagnostics": str(diagnostics).splitlines(),
         "origin": fused.trajectory.origin,
         "seconds": round(fused.seconds, 3),

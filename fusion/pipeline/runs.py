@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -75,13 +76,10 @@ def run_logs(
     if settings.prior not in (None, "none"):
         load_prior(str(settings.prior))
     results.require_free(folders, _inputs(logs, settings))
-    streams = get_active_backend()[0].supports_return_generator
-    parallel = Parallel(
-        min(effective_n_jobs(jobs), len(logs)) or 1, return_as="generator" if streams else "list"
-    )
-    yield from parallel(
-        delayed(_attempt)(*job, load_prior, settings) for job in zip(logs, folders, strict=True)
-    )
+    return_as = "generator" if get_active_backend()[0].supports_return_generator else "list"
+    parallel = Parallel(min(effective_n_jobs(jobs), len(logs)) or 1, return_as=return_as)
+    attempt = delayed(partial(_attempt, load_prior=load_prior, settings=settings))
+    yield from parallel(map(attempt, logs, folders))
 
 
 def _attempt(path: Path, folder: Path, load_prior: PriorLoader, settings: Settings) -> Outcome:
@@ -100,13 +98,7 @@ def _inputs(logs: list[Path], settings: Settings) -> list[Path]:
 def _distinct_names(logs: list[Path]) -> list[str]:
     """Logs of one name are told apart by their folders, and then by number. Some disks ignore case."""
     names = [results.name_of(path) for path in logs]
-    names = _told_apart(names, [path.resolve().parent.name for path in logs])
-    return _told_apart(names, [str(number + 1) for number in range(len(logs))])
-
-
-def _told_apart(names: list[str], prefixes: list[str]) -> list[str]:
-    counts = Counter(name.lower() for name in names)
-    return [
-        f"{prefix}-{name}" if counts[name.lower()] > 1 else name
-        for prefix, name in zip(prefixes, names, strict=True)
-    ]
+    for prefixes in ([path.resolve().parent.name for path in logs], range(1, len(logs) + 1)):
+        counts = Counter(name.lower() for name in names)
+        names = [f"{prefixes[i]}-{one}" if counts[one.lower()] > 1 else one for i, one in enumerate(names)]
+    return names

@@ -16,7 +16,7 @@ from fusion.cli import main
 from fusion.io.options import ReadOptions
 from fusion.pipeline import results, runs
 from fusion.pipeline.fusing import fuse
-from fusion.pipeline.inspection import inspect
+from fusion.pipeline.inspection import Inspection
 from fusion.pipeline.planning import plan_for
 from fusion.pipeline.settings import Settings
 from tests import logs
@@ -148,7 +148,7 @@ def test_a_prior_out_of_distribution_is_called_out(stroll):
     aided = replace(stroll, measurements=[sim.position_fixes(stroll)])
     assert "no prior, since the motion is unlike" in str(fuse(aided, Settings(), lambda _: Lost()).plan)
     assert fuse(aided, Settings(prior="mine"), lambda _: Lost()).plan.prior == "mine"
-    assert inspect(stroll, lambda _: Lost()).verdict.startswith("does not suit: 50%")
+    assert Inspection(stroll, lambda _: Lost()).verdict.startswith("does not suit: 50%")
 
 
 def test_a_magnetometer_is_fused_unless_it_is_off_or_does_not_turn_with_the_gyro():
@@ -258,7 +258,7 @@ def test_inspect_finds_gaps_clipping_and_rest(capsys):
     accel = np.vstack([still.accel, rig.accel])
     accel[900:1000:20, 0], accel[950, 1] = 2 * fusion.GRAVITY, 30
     logs.write_xio(Path("log.csv"), fusion.Recording(t, gyro, accel))
-    found = inspect(logs.read("log.csv"), learned.load)
+    found = Inspection(logs.read("log.csv"), learned.load)
     np.testing.assert_allclose(found.gaps, [[4, 4.5]])
     assert found.clipped == {"accel": (5, pytest.approx(19.61, abs=0.01))}
     assert found.rests[0, 0] < 1.1 < 3.5 < found.rests[0, 1]
@@ -269,9 +269,9 @@ def test_inspect_finds_gaps_clipping_and_rest(capsys):
 
 
 def test_inspect_says_whether_the_prior_suits(stroll, drive):
-    assert inspect(stroll, learned.load).verdict.startswith("suits")
-    assert "wheel speeds" in inspect(drive, learned.load).verdict
-    slow = inspect(rows_of(stroll, slice(None, None, 20)), learned.load)
+    assert Inspection(stroll, learned.load).verdict.startswith("suits")
+    assert "wheel speeds" in Inspection(drive, learned.load).verdict
+    slow = Inspection(rows_of(stroll, slice(None, None, 20)), learned.load)
     assert "5 Hz" in slow.verdict
     assert slow.plan.startswith("stops")
 
@@ -279,7 +279,7 @@ def test_inspect_says_whether_the_prior_suits(stroll, drive):
 @pytest.mark.parametrize(("phone", "clips"), [("nexus5", True), ("iphone4s", True), ("iphone5", False)])
 def test_inspect_finds_the_real_phones_that_clip_when_running(data, phone, clips):
     recording = fusion.read(data / f"corpus/tyrex/train/s1_{phone}_nodist_runninghand.h5")
-    assert list(inspect(recording, learned.load).clipped) == ["accel"] * clips
+    assert list(Inspection(recording, learned.load).clipped) == ["accel"] * clips
 
 
 def test_the_jackal_follows_its_wheels(data):
