@@ -79,6 +79,4 @@ def _draw_nis(axes: Axes, diagnostics: Diagnostics) -> None:
         lines.append(axes.axvline(diagnostics.heading_found_at, color="0.4", linestyle=":"))
         names.append("heading found")
     axes.set(xlabel="t (s)", ylabel="log₁₀ NIS per component")
-    legend = axes.legend(lines, names, ncols=4, loc="upper right", fontsize="small", markerscale=2)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    axes.legend(lines, names, ncols=4, loc="upper right", fontsize="small", markerscale=2)

@@ -17,6 +17,9 @@ FIGURE = Output("an earlier figure", _START)
 
 
 def save_figure(figure: Figure, path: str | PathLike[str], dpi: int = 110) -> None:
+    for legend in filter(None, [*figure.legends, *(axes.get_legend() for axes in figure.axes)]):
+        for text in legend.get_texts():
+            text.set_parse_math(False)  # users name their tracks and sensors, and a $ would start a formula
     with replacing(path, FIGURE) as scratch:
         quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 1}} if scratch.suffix == ".png" else {}
         figure.savefig(scratch, dpi=dpi, **quick)

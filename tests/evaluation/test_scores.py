@@ -111,3 +111,10 @@ def test_evos_figures_for_the_tum_files(data):
     for rigid_fit, expected in ((False, 0.020079), (True, 0.013470)):
         errors = fusion.position_errors(estimate, truth, rigid_fit=rigid_fit)
         assert np.sqrt(np.mean(errors**2)) == pytest.approx(expected, abs=1e-6)
+
+
+def test_dollar_signs_in_a_name_stay_text(tmp_path):
+    fusion.plot({"run $a_$": straight(10)}, tmp_path / "tracks.svg", title="log $b_$")
+    drawn = (tmp_path / "tracks.svg").read_text()
+    assert "run $a_$" in drawn
+    assert "log $b_$" in drawn
