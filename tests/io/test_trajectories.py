@@ -88,3 +88,16 @@ def test_a_bag_is_never_written_over_another(tmp_path, placed, drive):
     assert_same_imu(read(path), drive)
     with pytest.raises(ValueError, match="stamps run from 0"):
         fusion.Trajectory([-1.0], [[0, 0, 0]]).save(tmp_path / "early")
+
+
+@pytest.mark.parametrize("name", ["bag", "track.mcap", "track.csv"])
+def test_a_full_disk_gives_an_os_error_and_leaves_nothing(tmp_path, placed, name):
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, usual[1]))
+    try:
+        with pytest.raises(OSError, match=r"cannot write .*bag: .* room|too large"):
+            placed.save(tmp_path / name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert not list(tmp_path.iterdir())

@@ -23,6 +23,8 @@ def write_bag(
     trajectory: Trajectory, path: Path, child_frame: str = "imu_link", overwrite: bool = False
 ) -> None:
     """One `.mcap` file, or else a folder with sqlite3 storage, which every ROS 2 release can play."""
+    import sqlite3
+
     from rosbags.rosbag2 import StoragePlugin, Writer
     from rosbags.typesys import Stores, get_typestore
 
@@ -39,10 +41,13 @@ def write_bag(
     storage = StoragePlugin["MCAP" if single else "SQLITE3"]
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
         folder = Path(scratch, path.stem)
-        with Writer(folder, version=8, storage_plugin=storage) as writer:
-            connection = writer.add_connection(TOPIC, _TYPE, typestore=store)
-            for stamp in _filled(message, trajectory, ns, child_frame):
-                writer.write(connection, stamp, store.serialize_cdr(message, _TYPE))
+        try:
+            with Writer(folder, version=8, storage_plugin=storage) as writer:
+                connection = writer.add_connection(TOPIC, _TYPE, typestore=store)
+                for stamp in _filled(message, trajectory, ns, child_frame):
+                    writer.write(connection, stamp, store.serialize_cdr(message, _TYPE))
+        except sqlite3.OperationalError as error:
+            raise OSError(f"cannot write {path}: {error}. Check that the disk has room.") from None
         if path.exists() and not single:
             path.rename(Path(scratch, f"{path.stem}.old"))
         (next(folder.glob("*.mcap")) if single else folder).replace(path)
