@@ -1,4 +1,4 @@
-"""How often the pedestrian prior says that it is out of its depth, and whether its covariance then holds.
+"""How often the pedestrian prior says that it is out of distribution, and whether its covariance then holds.
 
 python -m benchmarks.familiarity $FUSION_DATA/corpus
 """

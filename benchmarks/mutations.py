@@ -7,28 +7,29 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-TESTS = ["strapdown", "filter_algebra", "consistency", "priors", "measurements", "ekf", "sensors", "frames"]
+TESTS = ["test_strapdown.py", "estimator", "priors", "measurements"]
 
 # What is broken: the file under fusion/kernels, the right text, and the wrong one.
 MUTATIONS = {
     "coning dropped": ("strapdown", "exp(add_scaled(angle, twelfth, coning))", "exp(angle)"),
     "sculling's sign": ("strapdown", "twice), twelfth, sculling)", "twice), -twelfth, sculling)"),
     "gravity's half in position": ("strapdown", "mean_dv[2] - 0.5 * fall", "mean_dv[2] - fall"),
-    "rotation transposed": (
-        "rotations",
-        "x, y, z = matrix_columns(q)",
-        "x, y, z = matrix_columns(inverse(q))",
-    ),
+    "rotation transposed": ("rotations", "z = matrix_columns(q)", "z = matrix_columns(inverse(q))"),
     "no renormalisation": ("rotations", "return k * w, k * x, k * y, k * z", "return w, x, y, z"),
-    "tilt to velocity, sign": ("covariance", "D_ATTITUDE + j] = tipped[i]", "D_ATTITUDE + j] = -tipped[i]"),
-    "gyro bias block transposed": ("covariance", "-span[SPAN_TURN + j, i]", "-span[SPAN_TURN + i, j]"),
-    "noise density taken per step": ("covariance", "duration * f.noise_power[i] *", "f.noise_power[i] *"),
-    "K·R·Kᵀ dropped": ("kalman", "add_row(work, m + k, -R[k * m + j], work, j, size)", "pass"),
-    "invariant shear dropped": ("kalman", "elif f.nature[i] != PLAIN and", "elif False and"),
-    "attitude term of the prior dropped": ("mean_velocity", "cross(reported, turned)", "ZERO"),
-    "lever arm's swing, sign": ("models", "cross(rate, lever)", "cross(lever, rate)"),
-    "a lost heading corrected": ("restraint", "> _LOST_HEADING**2", "> math.inf"),
-    "slow errors never decay": ("slow_errors", "f.x[i + 1] *= kept", "pass"),
+    "tilt to velocity, sign": ("transition", "D_ATTITUDE + j] = tipped[i]", "D_ATTITUDE + j] = -tipped[i]"),
+    "gyro bias block transposed": ("transition", "-span[SPAN_TURN + j, i]", "-span[SPAN_TURN + i, j]"),
+    "IMU term's turn, sign": (
+        "transition",
+        "cross(_grow(span, row, error), push)",
+        "cross(push, _grow(span, row, error))",
+    ),
+    "noise density taken per step": ("covariance", "duration * e.noise_power[i] *", "e.noise_power[i] *"),
+    "K·R·Kᵀ dropped": ("kalman", "-e.noise_scale * row[VALUE + m + k * m + j]", "0.0"),
+    "invariant shear dropped": ("kalman", "elif nature != layout.PLAIN and", "elif False and"),
+    "attitude term of the prior dropped": ("velocity_prior", "cross(reported, turned)", "ZERO"),
+    "lever arm's swing, sign": ("sensor_models", "cross(rate, lever)", "cross(lever, rate)"),
+    "a lost heading corrected": ("consider", "> math.pi**2", "> math.inf"),
+    "added states never decay": ("covariance", "mean + kept * (e.x[i + 1] - mean)", "e.x[i + 1]"),
 }
 
 
@@ -48,7 +49,7 @@ def first_failure(file, right, wrong):
             "pytest",
             "-xq",
             "--tb=no",
-            *(f"tests/test_{name}.py" for name in TESTS),
+            *(f"tests/{name}" for name in TESTS),
         ]
         report = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False).stdout
     return next((line.split()[1] for line in report.splitlines() if line.startswith("FAILED")), None)

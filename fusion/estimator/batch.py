@@ -99,7 +99,7 @@ def filter_log(
 
 
 def _diagnose(
-    shared: bytes, slots: Any, refused: Any, events: Array, reports: Array, log: Array
+    shared: bytes, slots: Any, refused: Any, events: Any, reports: Array, log: Array
 ) -> Diagnostics:
     f, made = np.frombuffer(shared, layout.SHARED)[0], ~np.isnan(reports[:, layout.TIME])
     by_slot = {slot: reports[made & (events == slot)] for slot in (layout.PRIOR, *slots.values())}
