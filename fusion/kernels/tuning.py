@@ -42,7 +42,7 @@ DISTORTION_GAIN = 4.0    # the true variance of a field's distortion over that o
 
 # Stationarity
 STILL_RATE = 0.003       # rad/s, the scatter of the ticks' means; a table passes, and a hand does not
-STILL_FORCE = 0.04       # m/s²; likewise
+STILL_FORCE = 0.04       # m/s²; likewise, and above the noise of a cheap chip
 SLOWEST_SPEED = 0.1      # m/s; what is slower may be at rest, and does not show its heading
 IDLING = 4.0             # times those three; a parked machine stays under that with its motors running
 LARGEST_BIAS = 0.05      # rad/s; a steady rate beyond this is a turn
