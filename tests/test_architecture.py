@@ -19,6 +19,7 @@ FILTER_CODE = [
 NOT_TUNING = {
     "ekf.py": {0.999, 10.0, 0.01, 0.02},  # a setting's default, the lowest rate, and the rehearsal's stamps
     "georeference.py": {515.0, 360.0},  # the fastest that a receiver reports, and a whole turn
+    "initialization.py": {1e-3},  # it stands for zero
     "migration.py": {0.1},  # format 1's tick
     "propagation.py": {0.1, 5e-4},  # which steps are counted as tiny
     "replay.py": {0.25},  # the spacing of checkpoints

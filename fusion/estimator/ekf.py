@@ -169,7 +169,7 @@ class EKF:
         series = usable_series(filter, recording, measurements)
         intervals = None if self._prior is None else running.run_prior(self._prior, recording, setup.gravity)
         if intervals:
-            series.append(Series(layout.PRIOR, None, _as_priors(intervals)))
+            series.insert(0, Series(layout.PRIOR, None, _as_priors(intervals)))
         return (smooth_log if smooth else filter_log)(filter, recording, series, odometry)
 
     @property

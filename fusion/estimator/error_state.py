@@ -233,7 +233,7 @@ def packed(shared: np.ndarray, means: np.ndarray, covariances: Array) -> Frozen:
         (firsts, 0, states - 1),
         (f["count"], max(len(means), 1), min(len(means), len(f["order"]))),
         (order, 0, len(f["order"]) - 1),
-        ([f["clock"]["samples"], f["clock"]["ticks"], f["stationarity"]["ticks"]], 0, math.inf),
+        ([f["clock"]["ticks"], f["clock"]["tick_samples"]], 0, f["clock"]["samples"]),
         (f["stationarity"]["next_constraint"], layout.FIRST_SENSOR, layout.FIRST_SENSOR),
     ]
     if not all(np.all((np.array(low) <= value) & (value <= np.array(high))) for value, low, high in ranges):

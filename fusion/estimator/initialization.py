@@ -19,6 +19,7 @@ from fusion.recording import check_clock
 from fusion.state import BLOCKS, State
 
 PRIOR_BLOCKS = ("(prior's Gauss-Markov error)", "prior_scale", "prior_direction")
+_EXACT = 1e-3  # rad or m; zero would make the covariance singular
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def _start_covariance(initial: State | None, noise: ImuNoise) -> Array:
     if initial is not None and initial.covariance is not None:
         return initial.covariance
     # A filter that starts by itself defines the origin and the heading, and may already be moving.
-    sigmas = KNOWN_START if initial else (KNOWN_START[2], tuning.START_SPEED, KNOWN_START[2])
+    sigmas = KNOWN_START if initial else (_EXACT, tuning.START_SPEED, _EXACT)
     root = np.diag(np.repeat([*sigmas, noise.gyro_bias, noise.accel_bias], 3))
     if initial is not None:
         # Whoever misjudged the heading misjudged the direction of travel with it.

@@ -22,7 +22,7 @@ _FIELDS = {  # by part; where a name has changed, the old one follows it
     "settings": "gravity mounting recover_after planar",
     "blocks": "states size decay_rate nature takes_jumps needs_fixes mean=resting_value",
     "alignment": "levelling levelling_until floor odometry pinned_t=pinned_at",
-    "stationarity": "resting ticks=blocks means=block_means next_zaru_tick=next_bias_tick",
+    "stationarity": "resting next_zaru_tick=next_bias_tick",
 }
 
 
@@ -58,7 +58,11 @@ def _described(old: np.void, snapshot: Any) -> dict[str, Any]:
 
 def _copy(new: Any, old: Any, names: str) -> None:
     for name in names.split():
-        new[name.partition("=")[0]] = old[name.rpartition("=")[2]]
+        key, value = name.partition("=")[0], old[name.rpartition("=")[2]]
+        if np.ndim(value):  # the new array may have more room
+            new[key][tuple(map(slice, value.shape))] = value
+        else:
+            new[key] = value
 
 
 def _shared(old: np.void, snapshot: Any, gate: float) -> np.ndarray:
@@ -76,7 +80,8 @@ def _shared(old: np.void, snapshot: Any, gate: float) -> np.ndarray:
     state.alignment["was_aligned"] = ledger.get("oriented", False) and ledger["start"] is None
     table["nature"][table["states"] :] = table["decay_rate"][table["states"] :] = 0
     table["recent"] = _RECENT[0] * (table["states"] > layout.BASE_SIZE)
-    clock["tick_samples"] = max(old["block_start"], old["samples"] - 0.1 // max(old["typical_step"], 1e-6))
+    since_tick = max(old["t"] - old["next_tick"] + 0.1, 0.0)
+    clock["tick_samples"] = old["samples"] - min(since_tick // max(old["typical_step"], 1e-6), old["samples"])
     clock["tick_t"] = clock["previous_tick_t"] = clock["newest_interval"] = _last_interval(old)
     clock["newest_measurement"] = old["newest_measurement"]
     clock["speed_t"] = old["t"] if old["samples"] and old["dead_reckons"] else -np.inf

@@ -145,7 +145,7 @@ class Journal:
     def fuse_intervals(self, table: Array) -> None:
         """The rows that the filter's own prior has delivered. One that was opened anew may repeat some."""
         for row in table[:, None]:
-            is_new = row.item(layout.TIME) > self.filter.state.clock["newest_interval"]
+            is_new = row.item(layout.TIME) > self.filter.state.sensors["report"][layout.PRIOR, layout.TIME]
             if is_new and self.take(layout.PRIOR, None, row)[0] < 0:
                 with self.undoing_on_error():
                     self.fuse(layout.PRIOR, None, row)
@@ -167,9 +167,11 @@ class Journal:
         schedule.cursor[algorithm.SAMPLE] = start.samples - offset
         assert start.snapshot
         filter.restore(start.snapshot)
+        # An interval whose tick is still to come is fused for now, and so spoils the checkpoints after it.
+        early = min((t for t, *_, table in entries if t > tick and _waits_for_ticks(table)), default=math.inf)
         for i, checkpoint in enumerate(self.checkpoints[first + 1 :], first + 1):
             schedule.play(checkpoint.samples - offset)
-            self.checkpoints[i] = self.checkpoint()
+            self.checkpoints[i] = self.checkpoint(with_snapshot=checkpoint.t < early)
         schedule.play()
         state.keep_odometry(pose)
         due = (max(t, next_tick) if _waits_for_ticks(table) else t for t, *_, table in entries if t > tick)

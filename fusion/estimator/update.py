@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fusion._checks import Array
 from fusion.estimator import alignment, initialization
 from fusion.estimator.filter import Filter
 from fusion.kernels import api, layout
@@ -9,12 +10,17 @@ from fusion.measurements.base import Measurement
 from fusion.measurements.mean_velocity import MeanVelocity
 from fusion.measurements.observability import observed_by
 
+_BITS = 1 << np.arange(layout.D_GYRO_BIAS)
+
 
 def prepare(filter: Filter, sample: Measurement, slot: int) -> int:
     """Do what the kernels cannot for a measurement of one sample. The verdict is `DUE` or `NOT_READY`."""
     state = filter.state
     if (size := sample.dimension) > layout.MOST_COMPONENTS:
         raise ValueError(f"{sample.name} has {size} components; expected {layout.MOST_COMPONENTS} at most.")
+    models = _linearized(filter, sample)
+    if models:
+        _probe_if_new(filter, sample, slot, models[0][1])
     realigns = api.alignment_step(state.record, slot, sample.packed_rows)[0]
     if realigns or any(name not in state.blocks for name in sample.states):
         pose = state.odometry_pose()
@@ -28,11 +34,27 @@ def prepare(filter: Filter, sample: Measurement, slot: int) -> int:
         on_probation = filter.frame.probation and filter.frame.probation[0] == slot
         sensor["settled_size"] = 0 if on_probation else size
         state.keep_odometry(pose)
-    if sample.kernel_model == layout.IN_PYTHON:
-        state.propagate()  # added states may decay
-        for index in state.hypotheses:
-            state.put_model(index, sample, *filter.linearize(index, sample))
+        models = _linearized(filter, sample)
+    for index, model in zip(state.hypotheses, models, strict=False):
+        state.put_model(index, sample, *model)
     return layout.DUE
+
+
+def _linearized(filter: Filter, sample: Measurement) -> list[tuple[Array, Array]]:
+    """A model in Python, for each hypothesis, once its states are there."""
+    if sample.kernel_model != layout.IN_PYTHON or not filter.state.blocks.keys() >= sample.states.keys():
+        return []
+    if sample.states:  # they may decay
+        filter.state.propagate()
+    return [filter.linearize(index, sample) for index in filter.state.hypotheses]
+
+
+def _probe_if_new(filter: Filter, sample: Measurement, slot: int, jacobian: Array) -> None:
+    """One sensor's samples may differ in what they observe: a reading of one axis at a time, say."""
+    sensor, depends_on = filter.state.sensors[slot], int(jacobian[:, : len(_BITS)].any(axis=0) @ _BITS)
+    if depends_on & ~sensor["depends_on"]:
+        sensor["depends_on"], sensor["settled_size"] = sensor["depends_on"] | depends_on, 0
+        sensor["observes"] |= observed_by(sample, filter.state_at(filter.leader, float(sample.t[0])))
 
 
 def _enter(filter: Filter, sample: Measurement, slot: int) -> bool:

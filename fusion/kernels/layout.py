@@ -22,8 +22,8 @@ PLAIN, WORLD_VECTOR, WORLD_POSITION, WORLD_ATTITUDE = range(4)  # how three stat
 GRAVITY, EARTH_RATE = 9.80665, 7.292e-5  # m/s² and rad/s
 WINDOW_TICKS = round(AVERAGING_TIME * TICK_RATE)
 
-# Limits. They bound memory and time, and do not change a result that lies within them.
-MOST_STATES, MOST_IMU_TERMS = 52, 24
+# Limits, which bound memory and time.
+MOST_STATES, MOST_IMU_TERMS = 56, 24
 CAPACITY = 2 * MOST_STATES  # the smoother clones each state
 LARGEST_MODEL, MOST_COMPONENTS = 6, 100  # components of a model in the kernels, and of any
 HISTORY_TIME, HISTORY_SAMPLES = 3.0, 4096  # how far back a measurement may reach, in s and in samples
@@ -79,6 +79,8 @@ SETTINGS = _record(
     ("rest", "i1"),
 )
 
+# All measurements stamped up to `previous_t`, and all of a prior's intervals up to `previous_tick_t`, were
+# fused before the newest sample was taken. Any that are stamped later follow it.
 CLOCK = _record(
     ("t", "f8"),
     ("previous_t", "f8"),
@@ -88,7 +90,8 @@ CLOCK = _record(
     ("long_gaps", "i8"),  # in a row
     ("odd_steps", "i8", 4),
     ("ticks", "i8"),
-    ("tick_samples", "i8", 2),  # how many had been taken by the last tick but one, and by the last
+    ("tick_samples", "i8"),  # how many had been taken by the latest tick
+    ("tick_length", "i8"),  # and since the one before
     ("tick_origin", "f8"),
     ("tick_t", "f8"),  # of the latest sample that was a tick
     ("next_tick", "f8"),
@@ -125,10 +128,8 @@ ALIGNMENT = _record(
 )
 
 STATIONARITY = _record(
-    ("ticks", "i8"),  # for which it has listened
-    ("means", "f8", (WINDOW_TICKS, 6)),
     ("moving_t", "f8"),  # when a speed sensor last showed motion
-    ("motion", "f8"),  # the scatter of those means, as a multiple of the most that stillness allows
+    ("motion", "f8"),  # the IMU's scatter, as a multiple of the most that stillness allows
     ("resting", "?"),
     ("next_zaru_tick", "i8"),
     ("next_constraint", "i8"),  # a slot
@@ -136,6 +137,7 @@ STATIONARITY = _record(
 
 SENSOR = _record(
     ("observes", "i2"),
+    ("depends_on", "i2"),  # for a model in Python: a bit for each navigation error that it has depended on
     ("first_state", "i2"),  # of those that it adds, or 0
     ("settled_size", "i2"),  # rows of this size add no state, and set none
     ("threshold", "f8"),  # of the gate

@@ -101,14 +101,14 @@ def advance_clock(f: Filter, t: float, gyro: Vector, accel: Vector) -> bool:
         f.alignment.levelling |= dt > LONG_GAP
         f.alignment.levelling_until = t + tuning.AVERAGING_TIME
         clock.tick_origin, clock.next_tick = t, t + 1 / TICK_RATE
-        clock.tick_samples[1], f.stationarity.ticks, f.stationarity.resting = clock.samples, 0, False
+        clock.tick_samples, f.stationarity.resting = clock.samples + 1, False
     remember(f, t, gyro, accel, f.alignment.levelling)
     clock.samples, clock.previous_tick_t = clock.samples + 1, clock.tick_t
     clock.previous_t, clock.t = clock.t, t
     if t < clock.next_tick:
         return False
-    clock.typical_step = (t - max(clock.tick_t, clock.tick_origin)) / (clock.samples - clock.tick_samples[1])
-    clock.tick_samples[0], clock.tick_samples[1] = clock.tick_samples[1], clock.samples
+    clock.tick_length, clock.tick_samples = clock.samples - clock.tick_samples, clock.samples
+    clock.typical_step = (t - max(clock.tick_t, clock.tick_origin)) / clock.tick_length
     passed = math.floor((t - clock.tick_origin) * TICK_RATE + 1e-6)
     clock.ticks, clock.tick_t = clock.ticks + 1, t
     clock.next_tick = clock.tick_origin + (passed + 1) / TICK_RATE

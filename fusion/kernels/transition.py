@@ -31,7 +31,7 @@ def _integrate_span(span: Buffer, before: float, after: float) -> None:
     """Add `before` seconds of the bias rows to their integrals, and leave `after` for the next call.
 
     The trapezoid rule weighs each value by the half steps on both sides. The rows are adjacent, so one
-    operation takes all.
+    operation takes them all as a single long row, spare ones included.
     """
     weight = span[_PENDING, 0] + before
     add_row(span, SPAN_ROWS + SPAN_TURN, weight, span, SPAN_TURN, 3 * (SPAN_ROWS - SPAN_TURN))

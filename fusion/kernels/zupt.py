@@ -9,11 +9,13 @@ from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, put_vector, vector_at
 from fusion.kernels.covariance import dead_reckons
 from fusion.kernels.gaussian_sum import hypothesis, is_still
-from fusion.kernels.imu_buffer import buffered
+from fusion.kernels.imu_buffer import reading
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_GYRO_BIAS, D_VELOCITY, FLOOR, VALUE, ZARU, ZUPT, Filter, Sensor
 from fusion.kernels.tuning import AVERAGING_TIME, SIGNIFICANCE
 from fusion.kernels.vectors import ZERO, Vector, add_scaled, dot, subtract
+
+_GYRO, _ACCEL = range(2)
 
 
 @inline
@@ -31,11 +33,14 @@ def _seeks_heading(f: Filter) -> bool:
 
 @helper
 def weigh_speed(f: Filter, sensor: Sensor, row: Buffer) -> None:
-    """Test a speed sensor's recent mean against zero, which shows a creep that no one sample does."""
-    m, square = int(row[layout.SIZE]), 0.0
+    """Test a speed sensor's recent mean against rest, which shows a creep that no one sample does."""
+    m, square, e = int(row[layout.SIZE]), 0.0, hypothesis(f, 0)
     share = min(abs(row[layout.TIME] - sensor.report[layout.TIME]) / AVERAGING_TIME, 1.0)
     for i in range(min(m, 3)):
-        speed = row[VALUE + i] / math.sqrt(row[VALUE + m + i * (m + 1)])
+        speed = row[VALUE + i]
+        if row[layout.KIND] == layout.IN_PYTHON:  # at rest, it may read other than zero
+            speed = e.residual[i] + dot(vector_at(e.H[i], D_VELOCITY), vector_at(e.x, D_VELOCITY + 1))
+        speed /= math.sqrt(row[VALUE + m + i * (m + 1)])
         speed = min(max(speed, -2.0 * SIGNIFICANCE), 2.0 * SIGNIFICANCE)  # soon forgotten
         sensor.mean_speed[i] += share * (speed - sensor.mean_speed[i])
         square += sensor.mean_speed[i] ** 2
@@ -46,39 +51,33 @@ def weigh_speed(f: Filter, sensor: Sensor, row: Buffer) -> None:
 
 
 @helper
-def _mean_and_scatter(means: Buffer, column: int) -> tuple[Vector, float]:
-    mean, squares = ZERO, 0.0
-    for tick in range(layout.WINDOW_TICKS):
-        mean = add_scaled(mean, 1.0 / layout.WINDOW_TICKS, vector_at(means[tick], column))
-    for tick in range(layout.WINDOW_TICKS):
-        off = subtract(vector_at(means[tick], column), mean)
-        squares += dot(off, off)
-    return mean, math.sqrt(squares / layout.WINDOW_TICKS)
+def _mean_and_scatter(f: Filter, sensor: int) -> tuple[Vector, float]:
+    """Of the gyro's or the accelerometer's means over each of the last ticks: white noise is no motion."""
+    count, mean, squares = f.clock.tick_length, ZERO, 0.0
+    for first in range(f.clock.samples - layout.WINDOW_TICKS * count, f.clock.samples, count):
+        tick = ZERO
+        for number in range(first, first + count):
+            tick = add_scaled(tick, 1.0 / count, reading(f, number)[sensor])
+        mean, squares = add_scaled(mean, 1.0 / layout.WINDOW_TICKS, tick), squares + dot(tick, tick)
+    return mean, math.sqrt(max(squares / layout.WINDOW_TICKS - dot(mean, mean), 0.0))
 
 
 @helper
 def detect_stationarity(f: Filter) -> None:
-    """At a tick, judge the scatter of the last ticks' means: a sensor's white noise is no sign of motion."""
-    own, e, (first, samples) = f.stationarity, hypothesis(f, 0), f.clock.tick_samples
+    """At a tick, set how much the IMU has moved in the last second, and which constraints to try."""
+    own, e = f.stationarity, hypothesis(f, 0)
     velocity, own.motion, own.resting = vector_at(e.x, D_VELOCITY + 1), math.inf, False
     own.next_constraint = FLOOR if f.settings.planar else layout.FIRST_SENSOR
     moving = dead_reckons(f) and dot(velocity, velocity) > tuning.SLOWEST_SPEED**2
-    if moving or not (_may_rest(f) or _seeks_heading(f)):
-        own.ticks = 0
+    has_window = layout.WINDOW_TICKS * f.clock.tick_length <= min(f.clock.samples, layout.BUFFER_ROWS)
+    if moving or f.alignment.levelling or not has_window or not (_may_rest(f) or _seeks_heading(f)):
         return
-    for column in range(6):
-        total = 0.0
-        for number in range(first, samples):
-            total += buffered(f, number, 1 + column)
-        own.means[own.ticks % layout.WINDOW_TICKS, column] = total / (samples - first)
-    own.ticks += 1
-    rate, scatter = _mean_and_scatter(own.means, 0)
+    rate, scatter = _mean_and_scatter(f, _GYRO)
     turning, variance = subtract(rate, vector_at(e.x, D_GYRO_BIAS + 1)), 0.0
     for i in range(D_GYRO_BIAS, D_GYRO_BIAS + 3):
         variance += e.P[i, i] / 3.0
-    spins = dot(turning, turning) > max(tuning.LARGEST_BIAS**2, SIGNIFICANCE**2 * variance)
-    if not (f.alignment.levelling or own.ticks < layout.WINDOW_TICKS or spins):
-        own.motion = max(scatter / tuning.STILL_RATE, _mean_and_scatter(own.means, 3)[1] / tuning.STILL_FORCE)
+    if dot(turning, turning) <= max(tuning.LARGEST_BIAS**2, SIGNIFICANCE**2 * variance):
+        own.motion = max(scatter / tuning.STILL_RATE, _mean_and_scatter(f, _ACCEL)[1] / tuning.STILL_FORCE)
         own.next_constraint = ZUPT
 
 
@@ -116,13 +115,14 @@ def put_constraint(f: Filter, slot: int) -> bool:
     )
     zaru.patience = tuning.LONGEST_SPIN if own.resting else math.inf
     # Whatever trembles may also turn slowly, which no number of samples averages away.
-    (rate, scatter), force = _mean_and_scatter(own.means, 0), _mean_and_scatter(own.means, 3)[0]
+    (rate, scatter), force = _mean_and_scatter(f, _GYRO), _mean_and_scatter(f, _ACCEL)[0]
     least = layout.EARTH_RATE if own.resting else tuning.IDLING * tuning.STILL_RATE
     _put_reading(f, layout.GYRO_BIAS, 3, rate, math.hypot(scatter, least))
     speed = 0.0
     for i in range(D_VELOCITY, D_VELOCITY + 2):
         speed += e.x[i + 1] ** 2 + e.P[i, i] / SIGNIFICANCE**2
-    if speed > (tuning.IDLING * tuning.SLOWEST_SPEED) ** 2:  # then the vertical part may be a steady turn
+    if speed > (tuning.IDLING * tuning.SLOWEST_SPEED) ** 2:
+        # The rate about the vertical may be a steady turn. A variance of 1 (rad/s)² leaves it out.
         for i in range(9):
             f.scratch.row[VALUE + 3 + i] += force[i // 3] * force[i % 3] / max(dot(force, force), 1e-9)
     return True

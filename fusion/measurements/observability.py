@@ -1,6 +1,7 @@
 """What a model observes. A built-in one declares it; of a user's, its Jacobian tells."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -19,8 +20,7 @@ def observed_by(sample: Measurement, state: State) -> int:
     """The flags of `kernels.layout`, from two states near `state` in which nothing is zero by chance."""
     if sample.kernel_model != layout.IN_PYTHON:
         return sample.observes
-    near, further = (_near(sample, state, seed) for seed in (1, 2))
-    J, other = (_rounded(sample.linearize(0, one)[1]) for one in (near, further))
+    (near, J), (_, other) = (_probed(sample, state, seed) for seed in (1, 2))
     moves = _world_moves(sample, near)
     changes = np.abs(J @ moves) > _ROUNDING * np.abs(J) @ np.abs(moves)  # by component and move
     sees_heading, by_velocity = changes[:, :3].any(), J[:, _VELOCITY].any()
@@ -30,7 +30,9 @@ def observed_by(sample: Measurement, state: State) -> int:
     is_range &= not _by_unknown_states(sample, J).any()
     direct = _by_attitude_alone(J)
     is_bearing = varies and not is_range and J[:, _ATTITUDE].any()
-    sees_speed = not sees_heading and J[:, _VELOCITY][:, :2].any()
+    sees_speed = not sees_heading and J[:, _VELOCITY][:, :2].any() and J[:, _ATTITUDE].any()
+    added = slice(layout.BASE_SIZE, None)  # an unknown offset would pass for motion
+    sees_speed &= not np.any((J != 0)[:, added] & np.isclose(J, other, _ROUNDING, 0)[:, added])
     by_forward_speed = np.abs(J[:, _VELOCITY] @ near.body.attitude.apply([1.0, 0.0, 0.0])).max()
     flags = {
         layout.SEES_PLACE: changes[:, 1:].any() or (sees_heading and by_velocity),
@@ -44,13 +46,17 @@ def observed_by(sample: Measurement, state: State) -> int:
     return sum(flag for flag, holds in flags.items() if holds)
 
 
-def _near(sample: Measurement, state: State, seed: int) -> State:
+def _probed(sample: Measurement, state: State, seed: int) -> tuple[State, Array]:
+    """A state nearby, and the Jacobian there. A model may be undefined there, as off a table's edge."""
     sizes = [[0.1] * 3, [0.5] * 6, [0.0] * 6]  # rad; m/s and m; no bias
     sizes += [[1.0 if added.sigma is None else added.sigma] * added.size for added in sample.states.values()]
     start = state.with_vector(state.vector)
     start.added = {name: np.atleast_1d(one.value) for name, one in sample.states.items()} | dict(state.added)
-    shares = np.sin(seed * (1.0 + np.arange(sample.error_size)))
-    return sample.perturbed(start, shares * np.concatenate(sizes))
+    step = np.sin(seed * (1.0 + np.arange(sample.error_size))) * np.concatenate(sizes)
+    for share in (1.0, 0.1, -0.1, 0.01):
+        with suppress(Exception), np.errstate(all="ignore"):
+            return (near := sample.perturbed(start, share * step)), _rounded(sample.linearize(0, near)[1])
+    return start, _rounded(sample.linearize(0, start)[1])
 
 
 def _rounded(J: Array) -> Array:

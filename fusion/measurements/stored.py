@@ -86,6 +86,6 @@ def put_together(labels: Mapping[str, Any], arrays: Mapping[str, Array]) -> Meas
         measurement = model.__new__(model)
         BuiltIn.__init__(measurement, t, value, **common)
         measurement.states = measurement._added_states()
-    if "parameters" in arrays:
+    if "parameters" in arrays or model is MeanVelocity:
         measurement.packed_rows[:, _PARAMETERS] = parameters
     return measurement

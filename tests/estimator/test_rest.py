@@ -72,3 +72,10 @@ def test_rest_is_no_longer_assumed_once_the_wheels_have_fallen_silent():
     )
     assert not ekf.at_rest
     assert ekf.diagnostics.sensors["rest"].counts.total() < 110
+
+
+def test_a_parked_start_is_rest_as_soon_as_a_slow_prior_speaks():
+    prior = fusion.WindowPrior(lambda windows: np.zeros((len(windows), 2)))
+    for seed in range(4):
+        recording = sim.record(sim.Rest(), 1.25, 100, "consumer", seed)
+        assert feed(fusion.EKF(prior), recording).at_rest

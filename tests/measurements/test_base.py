@@ -144,3 +144,12 @@ def test_sigma_by_component_or_by_sample(sigma, variances):
 def test_bad_measurements_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         fusion.Position(**arguments)
+
+
+def test_the_filters_own_states_take_none_of_the_sensors_room(pedestrian):
+    class Greedy(fusion.Range):
+        states = {"many": fusion.AddedState(np.zeros(29), 1.0)}  # noqa: RUF012
+
+    beacons = [[9, 0, 3], [0, 9, 3], [-9, 0, 3]]
+    ranges = Greedy([0.5] * 3, np.linalg.norm(beacons, axis=1), 0.1, beacon=beacons)
+    assert fusion.EKF(pedestrian, planar=True).run(sim.record(sim.Rest(), 1), [ranges]).anchored

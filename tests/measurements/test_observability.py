@@ -1,5 +1,6 @@
 """The filter knows a sensor only by what it observes, so equal models give equal tracks."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -129,3 +130,67 @@ def test_a_priors_intervals_give_the_priors_track(tmp_path, name):
     for delay in (0.0, 0.35):
         live = feed(fusion.EKF(noise="phone"), recording, [fixes, rebuilt], [0.0, delay]).state
         np.testing.assert_allclose(live.position, expected.position[-1], atol=1e-6)
+
+
+def test_one_sensor_may_read_one_axis_at_a_time(drive):
+    class Coordinate(fusion.Measurement):
+        def predict(self, state):
+            return state.position[self.axis]
+
+    truth, series = drive.truth[::10], []
+    for axis in (2, 0, 1):
+        series.append(Coordinate(truth.t, truth.position[:, axis] + 1000, 0.1))
+        series[-1].axis = axis
+    found = fusion.EKF().run(drive, series)
+    assert found.anchored
+    np.testing.assert_allclose(found.position[-1], truth.position[-1] + 1000, atol=0.2)
+
+
+def test_a_model_that_reads_other_than_zero_at_rest_allows_rest():
+    class Tachometer(fusion.Measurement):
+        def predict(self, state):
+            return 2.5 + 0.1 * state.attitude.apply(state.velocity, inverse=True)[0]
+
+    volts = Tachometer(np.arange(1, 100) / 10, np.full(99, 2.5), 0.005)
+    assert np.abs(fusion.EKF().run(sim.record(sim.Rest(), 10, 50, "consumer"), [volts]).position).max() < 0.2
+
+
+def test_an_unknown_offset_is_not_taken_for_motion():
+    class Pitot(fusion.Measurement):
+        states = {"offset": fusion.AddedState(0.0, sigma=3.0)}  # noqa: RUF012
+
+        def predict(self, state):
+            return state.attitude.apply(state.velocity, inverse=True)[0] + state.added["offset"]
+
+    parked, speeds = (
+        sim.record(sim.Rest(), 10, 50, "consumer"),
+        Pitot(np.arange(1, 100) / 10, [3.0] * 99, 0.2),
+    )
+    assert np.abs(fusion.EKF(rest=True).run(parked, [speeds]).position[-1]).max() < 0.5
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_model_need_be_defined_only_near_the_state(sign):
+    class Sonar(fusion.Measurement):
+        states = {"gain": fusion.AddedState(0.05, sigma=1.0)}  # noqa: RUF012
+
+        def predict(self, state):
+            return np.log(state.added["gain"]) + math.sqrt(0.1 + sign * state.position[2])
+
+    reading = Sonar(0.0, np.log(0.05) + math.sqrt(0.1), 0.1)
+    assert fusion.EKF(initial=fusion.State()).update(reading).accepted
+
+
+def test_intervals_between_ticks_are_fused_once_beside_a_prior_and_late_fixes(tmp_path):
+    recording, prior = sim.walk(6, 1, 100), fusion.WindowPrior(lambda windows: windows[:, :2, 0], stride=10)
+    end = np.arange(1, 84) * 0.07 + 0.003  # no ties, whose order would be that of arrival
+    given = fusion.MeanVelocity(end - 0.07, end, np.zeros((83, 3)), 2.0, errors=fusion.PriorErrors())
+    aiding = [given, sim.position_fixes(recording, 4)[:-1]]
+    ekf = feed(fusion.EKF(prior), recording.between(end=0.5), [one[one.t <= 0.5] for one in aiding])
+    ekf.save(tmp_path / "filter.h5")
+    ekf = fusion.EKF.load(tmp_path / "filter.h5", prior)
+    ekf.update(early := fusion.Position(0.001, recording.truth.position[0], 2.0))
+    feed(ekf, recording.between(0.501), [one[one.t > 0.5] for one in aiding], [0.0, 0.125])
+    batch = ekf.run(recording, [*aiding, early])
+    assert str(ekf.diagnostics) == str(batch.diagnostics).partition("\nheading known")[0]
+    np.testing.assert_allclose(ekf.state.position, batch.position[-1], atol=1e-6)
