@@ -151,8 +151,8 @@ class Journal:
                     self.fuse(layout.PRIOR, None, row)
 
     def _last_before(self, t: float, table: Array) -> int | None:
-        usable = (i for i, one in enumerate(self.checkpoints) if one.snapshot and one.precedes(t, table))
-        return max(usable, default=None)
+        newest_first = reversed(list(enumerate(self.checkpoints)))
+        return next((i for i, one in newest_first if one.snapshot and one.precedes(t, table)), None)
 
     def _replay(self, first: int) -> Schedule:
         """Take all that follows a checkpoint again."""
