@@ -30,9 +30,9 @@ def observed_by(sample: Measurement, state: State) -> int:
     is_range &= not _by_unknown_states(sample, J).any()
     direct = _by_attitude_alone(J)
     is_bearing = varies and not is_range and J[:, _ATTITUDE].any()
-    sees_speed = not sees_heading and J[:, _VELOCITY][:, :2].any() and J[:, _ATTITUDE].any()
-    added = slice(layout.BASE_SIZE, None)  # an unknown offset would pass for motion
-    sees_speed &= not np.any((J != 0)[:, added] & np.isclose(J, other, _ROUNDING, 0)[:, added])
+    # An unknown offset in a speed would pass for motion.
+    has_offset = ((J != 0) & np.isclose(J, other, _ROUNDING, 0))[:, layout.BASE_SIZE :].any()
+    sees_speed = not (sees_heading or has_offset) and J[:, _VELOCITY][:, :2].any() and J[:, _ATTITUDE].any()
     by_forward_speed = np.abs(J[:, _VELOCITY] @ near.body.attitude.apply([1.0, 0.0, 0.0])).max()
     flags = {
         layout.SEES_PLACE: changes[:, 1:].any() or (sees_heading and by_velocity),
