@@ -3,6 +3,8 @@
 It reads /proc, so it needs Linux.
 """
 
+import ctypes
+import multiprocessing
 import re
 from pathlib import Path
 
@@ -33,9 +35,10 @@ def live_day(prior):
             )
 
 
-def batch(prior, rate, smooth):
-    lap, ekf = sim.walk(LAP, rate=rate), fusion.EKF(prior)
+def batch(rate, smooth):
+    lap, ekf = sim.walk(LAP, rate=rate), fusion.EKF(learned.load("pedestrian"))
     ekf.run(lap.between(0, 60), smooth=smooth)
+    ctypes.CDLL("libc.so.6").malloc_trim(0)  # memory that is free but resident would hide the growth
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = megabytes("VmRSS")
     gyro, accel = (np.tile(readings[:-1], (12, 1)) for readings in (lap.gyro, lap.accel))
@@ -48,8 +51,9 @@ def batch(prior, rate, smooth):
 
 
 if __name__ == "__main__":
-    pedestrian = learned.load("pedestrian")
-    for smoothed in (False, True):
-        for hertz in (50, 200, 1000):
-            batch(pedestrian, hertz, smoothed)
-    live_day(pedestrian)
+    cases = [(hertz, smoothed) for smoothed in (False, True) for hertz in (50, 200, 1000)]
+    for case in cases:  # each in a fresh process
+        process = multiprocessing.get_context("spawn").Process(target=batch, args=case)
+        process.start()
+        process.join()
+    live_day(learned.load("pedestrian"))
