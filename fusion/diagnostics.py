@@ -12,8 +12,8 @@ import numpy as np
 from fusion._checks import Array
 from fusion.kernels import layout
 
-REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU", "not ready")
-INTERNAL = {"prior": layout.PRIOR, "rest": layout.ZUPT, "zero rate": layout.ZARU, "floor": layout.FLOOR}
+REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU", "not ready", "repeated", "waiting")
+INTERNAL = {"prior": layout.PRIOR, "rest": layout.ZUPT, "zero rate": layout.ZARU}
 _STEPS = ("repeated stamps", "tiny steps", "gaps", "long gaps")
 OUT_OF_DEPTH = 0.3  # the share of unfamiliar intervals from which a track is not to be trusted
 
@@ -62,7 +62,8 @@ class Diagnostics:
     ) -> Diagnostics:
         sensors = {}
         names: Counter[str] = Counter()
-        for name, slot in [*((name, slot) for (name, _), slot in sorted(slots.items())), *INTERNAL.items()]:
+        own = INTERNAL | {"floor" if shared["settings"]["planar"] else "ground": layout.FLOOR}
+        for name, slot in [*((name, slot) for (name, _), slot in sorted(slots.items())), *own.items()]:
             sensor = shared["sensors"][slot]
             counts = sensor["counts"] + [refused.get((slot, outcome), 0) for outcome in layout.OUTCOMES]
             if counts.any():

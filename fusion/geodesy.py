@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from fusion._checks import Array, checked
 
 Origin = tuple[float, float, float]
+FLAT_EARTH = np.zeros(4)
 
 
 def check_degrees(name: str, places: Array) -> None:
@@ -20,6 +21,11 @@ def checked_origin(origin: ArrayLike) -> Origin:
     check_degrees("origin", place[None])
     latitude, longitude, height = place.tolist()
     return latitude, longitude, height
+
+
+def earth_at(latitude: float, height: float) -> Array:
+    """The Earth as `kernels.earth` takes it, for an origin at this latitude and height."""
+    return np.array([1.0, np.sin(np.radians(latitude)), np.cos(np.radians(latitude)), height])
 
 
 def to_local(places: Array, origin: Origin) -> Array:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, checked, checked_covariance, from_wxyz, to_wxyz
-from fusion.geodesy import Origin, to_geodetic
+from fusion.geodesy import FLAT_EARTH, Origin, to_geodetic
 from fusion.kernels import frames
 from fusion.kernels.layout import BASE_SIZE
 from fusion.mounting import UNMOUNTED, Mounting
@@ -32,6 +32,7 @@ class State:
     added: Mapping[str, Array] = {}
     mounting: Mounting = UNMOUNTED
     origin: Origin | None = None
+    earth: Array = FLAT_EARTH  # as the built-in models take it
     gyro: Array = np.zeros(3)  # the reading at `t`, with its bias
     _whole: tuple[Array, Mapping[str, slice]] | None = (
         None  # the covariance with added states, and their places
@@ -143,10 +144,16 @@ class State:
         """This state with another `vector`, and with a covariance only if there is a Jacobian to carry it."""
         state = State.from_vector(self.t, vector)
         state.added, state.gyro = self.added, self.gyro
-        state.mounting, state.origin = self.mounting, self.origin
+        state.mounting, state.origin, state.earth = self.mounting, self.origin, self.earth
         if jacobian is not None and self.covariance is not None:
             state.covariance = jacobian @ self.covariance @ jacobian.T
         return state
+
+    def on_flat_earth(self) -> State:
+        """This state for models whose axes are then the world's own."""
+        flat = self.with_vector(self._vector)
+        flat.earth = FLAT_EARTH
+        return flat
 
     def moved(self, turn_wxyz: Array, old_place: Array, new_place: Array) -> State:
         """The same state in a world that is turned, and shifted so that one place lands on another."""

@@ -5,7 +5,8 @@ two. What a filter assumes is a third thing, `fusion.ImuNoise`. Frames and units
 `sim.strategies` needs hypothesis, so it is imported separately.
 """
 
-from sim.aiding import Readings, barometer, position_fixes, wheel_odometry, with_magnetometer
+from sim.aiding import Readings, barometer, gnss_fixes, position_fixes, wheel_odometry, with_magnetometer
+from sim.carriers import OnEarth, Ride
 from sim.checks import check_convergence, check_integrator, check_jacobian
 from sim.closed_forms import Circle, Coning, Rest, Sculling, Twist
 from sim.imu import Imu, SensorErrors
@@ -22,9 +23,9 @@ from sim.spline import Spline, replay
 from sim.vehicle import Vehicle
 
 __all__ = [
-    "PLACEMENTS", "Circle", "Coning", "Imu", "Kinematics", "Leg", "Motion", "Multirotor", "Pedestrian",
-    "Person", "Readings", "Rest", "Rig", "Sculling", "SensorErrors", "Simulation", "Spline", "Twist",
-    "Vehicle", "barometer", "carried_rig", "check_convergence", "check_integrator", "check_jacobian", "drive",
-    "flight", "position_fixes", "record", "replay", "simulate", "varied_walk", "walk", "wheel_odometry",
-    "with_magnetometer",
+    "PLACEMENTS", "Circle", "Coning", "Imu", "Kinematics", "Leg", "Motion", "Multirotor", "OnEarth",
+    "Pedestrian", "Person", "Readings", "Rest", "Ride", "Rig", "Sculling", "SensorErrors", "Simulation",
+    "Spline", "Twist", "Vehicle", "barometer", "carried_rig", "check_convergence", "check_integrator",
+    "check_jacobian", "drive", "flight", "gnss_fixes", "position_fixes", "record", "replay", "simulate",
+    "varied_walk", "walk", "wheel_odometry", "with_magnetometer",
 ]  # fmt: skip

@@ -58,6 +58,10 @@ class Motion(ABC):
             )
         return self.kinematics(times)
 
+    def felt(self, exact: Kinematics, gravity: float) -> tuple[Array, Array]:
+        """What a perfect gyro and accelerometer read."""
+        return exact.angular_rate, exact.specific_force(gravity)
+
     def duration(self, wanted: float | None = None) -> float:
         """`wanted` seconds, or else all that there are."""
         if wanted is None and self.end == math.inf:

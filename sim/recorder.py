@@ -28,8 +28,9 @@ def simulate(
     errors = imu if isinstance(imu, Imu) else Imu.preset(imu)
     gyro_rng, accel_rng, jitter_rng, dropout_rng = streams(seed, 4)
     exact = motion.at(np.array(t))
-    gyro, gyro_bias = errors.gyro.corrupt(exact.t, exact.angular_rate, gyro_rng)
-    accel, accel_bias = errors.accel.corrupt(exact.t, exact.specific_force(gravity), accel_rng)
+    rate, force = motion.felt(exact, gravity)
+    gyro, gyro_bias = errors.gyro.corrupt(exact.t, rate, gyro_rng)
+    accel, accel_bias = errors.accel.corrupt(exact.t, force, accel_rng)
     if errors.jitter:
         stamps = np.sort(exact.t + errors.jitter * jitter_rng.standard_normal(len(exact.t)))
         exact = motion.at(stamps.clip(exact.t[0], exact.t[-1]))

@@ -70,6 +70,14 @@ def random_walk(rng: np.random.Generator, t: Array, channels: int) -> Array:
     return steps.cumsum(axis=0)
 
 
+def gauss_markov(rng: np.random.Generator, t: Array, time: float, channels: int) -> Array:
+    """Noise of unit variance that is correlated over `time` seconds, one row per time."""
+    values = rng.standard_normal((len(t), channels))
+    for row, kept in enumerate(np.exp(-np.diff(t) / time).tolist(), 1):
+        values[row] = kept * values[row - 1] + math.sqrt(1 - kept * kept) * values[row]
+    return values
+
+
 def flicker(rng: np.random.Generator, t: Array, channels: int) -> Array:
     """1/f noise below 2 Hz, of unit bias instability: its Allan deviation is flat at 0.664."""
     rate = 4.0

@@ -17,6 +17,7 @@ from fusion._checks import Array
 from fusion.estimator import yaw_gsf
 from fusion.estimator.error_state import FLOOR
 from fusion.estimator.filter import Filter, Frame
+from fusion.geodesy import earth_at
 from fusion.kernels import api, gaussian_sum, layout, tuning
 from fusion.kernels.layout import D_POSITION
 from fusion.measurements.base import Measurement
@@ -30,7 +31,7 @@ def align(filter: Filter, sample: Measurement, slot: int) -> bool:
     """Take on as much of the sample's frame as it reveals. False if it cannot be used yet."""
     observes, t, setup = filter.state.sensors[slot]["observes"], float(sample.t[0]), filter.setup
     now = filter.state_at(filter.leader, t)
-    jacobian = sample.linearize(0, now)[1]
+    jacobian = sample.linearize(0, now.on_flat_earth())[1]
     axes, pinned, located = pinned_axes(sample, jacobian), np.array(filter.frame.pinned), None
     own_origin = setup.initial is None or (now.origin is not None and setup.origin is None)
     if sample.kernel_model == layout.POSITION and sample.packed_rows[0, layout.NEW_ORIGIN]:
@@ -48,6 +49,12 @@ def align(filter: Filter, sample: Measurement, slot: int) -> bool:
         elif len(filter.state.hypotheses) == 1:
             yaw_gsf.split(filter)
 
+    if sample.is_receiver and sample.kernel_model == layout.POSITION:
+        filter.state.earth[:] = earth_at(
+            *sample.packed_rows[0, [layout.ORIGIN_LATITUDE, layout.ORIGIN_HEIGHT]]
+        )
+    elif setup.origin and observes & layout.SEES_HEADING:
+        filter.state.earth[:] = earth_at(setup.origin[0], setup.origin[2])
     if own_origin and (new := axes & ~pinned).any():
         _move_origin(filter, sample, new, located)
         if located is None and new[:2].any():
@@ -111,8 +118,9 @@ def _move_origin(filter: Filter, sample: Measurement, axes: np.ndarray, located:
     for index in state.hypotheses:
         shift = np.zeros(3)
         if located is None:
-            residual, jacobian = filter.linearize(index, sample)
-            shift[axes] = state.solve_for(index, columns, jacobian[:, columns], residual, sample.cov[0])
+            for _ in range(3 if state.earth[0] else 1):  # far from the origin, the ground curves away
+                residual, jacobian = filter.linearize(index, sample)
+                shift[axes] += state.solve_for(index, columns, jacobian[:, columns], residual, sample.cov[0])
         else:
             shift[axes] = (located - state.at(index, t).position)[axes]
             state.reset(index, columns, shift[axes], (tuning.LOST_SPEED * layout.HISTORY_TIME) ** 2)

@@ -55,6 +55,7 @@ class EKF:
     origin: the latitude, longitude and height of the frame's zero. By default, the first GNSS fix.
     gate: the share of good measurements that pass the outlier test; 1 passes everything.
     recover_after: a sensor rejected for this many seconds, and over three times in a row, is believed again.
+    gravity: in m/s². By default 9.80665, and the local one once the frame is tied to the Earth.
     live: load or compile all that live calls need now, so that none stalls later. `run` alone needs less.
     """
 
@@ -71,7 +72,7 @@ class EKF:
         origin: ArrayLike | None = None,
         gate: float = 0.999,
         recover_after: float = 2.0,
-        gravity: float = GRAVITY,
+        gravity: float | None = None,
         live: bool = True,
     ) -> None:
         if has_prior := prior is not None:
@@ -88,11 +89,15 @@ class EKF:
         errors = prior_errors or _own(prior, "errors", PriorErrors) or PriorErrors()
         require_type("prior_errors", errors, PriorErrors)
         require_type("mounting", mounting := mounting or UNMOUNTED, Mounting)
-        gravity = float(checked("gravity", gravity))
+        is_local, gravity = (
+            gravity is None,
+            GRAVITY if gravity is None else float(checked("gravity", gravity)),
+        )
         place = None if origin is None else checked_origin(origin)
 
         rests = layout.REST_WITH_SPEED if rest is None else layout.REST_ON if rest else layout.REST_OFF
         settings = {"gravity": gravity, "recover_after": recover_after, "planar": planar, "rest": rests}
+        settings["local_gravity"] = is_local
         setup = new_setup(initial, noise, errors if has_prior else None, mounting, place, gate, **settings)
         self._open(prior, Journal(Filter(setup)), live)
 

@@ -21,7 +21,9 @@ from fusion.state import BLOCKS, State
 
 UP = np.array([0.0, 0.0, 1.0])
 RECENT, FLOOR = "(recent position)", "(floor)"
-_MOST_ADDED = 29  # by sensors; the rest of the room is the prior's and the filter's own
+SCALE_BLOCKS = "gyro_scale", "accel_scale"
+_MOST_ADDED = 40  # by sensors; the rest of the room is the prior's and the filter's own
+_OWN = ("(", "prior_", *SCALE_BLOCKS)
 _DIFFUSE = 1e5  # stands for infinity, in units of the variance that one sample leaves
 
 
@@ -36,7 +38,7 @@ class ErrorState(Memory):
             table["states"] = table["size"] = table["coupled"] = BASE_SIZE
             table["nature"][[layout.D_VELOCITY, D_POSITION]] = layout.WORLD_VECTOR, layout.WORLD_POSITION
             e["P"][:BASE_SIZE], e["noise_factor"] = 0.0, 1.0
-            e["gates"]["disagreed_t"] = -np.inf
+            e["gates"]["disagreed_t"], e["gates"]["wander_gain"] = -np.inf, 1.0
 
     def __reduce__(self) -> tuple[type, tuple[Frozen, Mapping[str, slice]], Array]:
         return ErrorState, (self.frozen(), self.blocks), self.samples()
@@ -55,7 +57,7 @@ class ErrorState(Memory):
         table, first = self.table, int(self.table["states"])
         block, terms = slice(first, first + state.size), int(table["imu_term_count"])
         blocks = {**self.blocks, name: block}
-        added = sum(at.stop - at.start for key, at in blocks.items() if not key.startswith(("(", "prior_")))
+        added = sum(at.stop - at.start for key, at in blocks.items() if not key.startswith(_OWN))
         if added > _MOST_ADDED or block.stop > layout.MOST_STATES:
             raise ValueError(f"the sensors add {added} states; the filter has room for {_MOST_ADDED}.")
         if terms + len(state.imu_terms) > layout.MOST_IMU_TERMS:
@@ -171,7 +173,7 @@ class ErrorState(Memory):
         e, size, rotation = self._estimates[index], self.table["size"], Rotation.from_rotvec(angle * UP)
         R, x, follows = rotation.as_matrix(), e["x"][1:], e["P"][D_YAW, :size] / e["P"][D_YAW, D_YAW]
         e["x"][:4], e["cost"] = to_wxyz("attitude", rotation * from_wxyz(e["x"][:4])), cost
-        J, direction = np.eye(size), np.zeros(size)
+        J, direction, velocity = np.eye(size), np.zeros(size), x[BLOCKS["velocity"]].copy()
         J[BLOCKS["attitude"], BLOCKS["attitude"]], direction[D_YAW] = R, 1.0
         for block, is_attitude in self._world_blocks():
             J[block, block] = R
@@ -181,6 +183,8 @@ class ErrorState(Memory):
                 part = np.array([follows[block.start + 1], -follows[block.start], 0.0])
                 x[block] += (R @ part - part) * (block.start != self.table["recent"])
                 direction[block] = R @ (-part[1], part[0], 0.0)
+        if delay := self.table["fix_delay"]:  # it moves the position along the new velocity
+            J[BLOCKS["position"], delay] = x[BLOCKS["velocity"]] - R @ velocity
         if size > self.table["states"]:  # the smoother's clones hold errors, not values
             direction[size // 2 :] = follows[size // 2 :]
             x[size // 2 : size] += math.remainder(angle, math.tau) * follows[size // 2 :]
@@ -227,10 +231,15 @@ def packed(shared: np.ndarray, means: np.ndarray, covariances: Array) -> Frozen:
         (table["size"], states, states),
         (table["coupled"], BASE_SIZE, states),
         (table["recent"], 0, states - 3),
+        ([table["fix_delay"], *f["sensors"]["delay_state"]], 0, states - 1),
         (np.flatnonzero(table["nature"]), 0, states - 3),
         (table["imu_term_count"], 0, layout.MOST_IMU_TERMS),
         (terms, 0, [states - 1, 5, 5]),
         (firsts, 0, states - 1),
+        ([f["queue"]["first"] + 1, f["queue"]["length"] or 1], 1, layout.QUEUE_ROWS),
+        (f["queue"]["slots"], 0, layout.MOST_SENSORS - 1),
+        (f["queue"]["events"], 0, np.inf),
+        (f["queue"]["rows"][:, layout.SIZE], 0, 3),
         (f["count"], max(len(means), 1), min(len(means), len(f["order"]))),
         (order, 0, len(f["order"]) - 1),
         ([f["clock"]["ticks"], f["clock"]["tick_samples"]], 0, f["clock"]["samples"]),

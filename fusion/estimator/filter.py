@@ -81,7 +81,14 @@ class Filter:
     def state_at(self, index: int, t: float, with_covariance: bool = False) -> State:
         state = self.state.at(index, t, with_covariance)
         state.mounting, state.origin = self.setup.mounting, self.georeference.origin
+        state.earth = self.state.earth.copy()
         return state
 
     def linearize(self, index: int, sample: Measurement) -> tuple[Array, Array]:
-        return sample.linearize(0, self.state_at(index, float(sample.t[0])))
+        return sample.linearize(0, self.state_at(index, self.sampled_at(index, sample)))
+
+    def sampled_at(self, index: int, sample: Measurement) -> float:
+        """Its stamp, less the delay that a hypothesis has learnt."""
+        block = sample.stamp_delay and self.state.blocks.get(f"{sample.name}.delay")
+        delay = self.state.vector(index)[block.start + 1] if block else 0.0
+        return float(sample.t[0] - min(max(delay, layout.SHORTEST_DELAY), layout.LONGEST_DELAY))

@@ -55,10 +55,10 @@ def localized(
 
 
 def _in_metres(fixes: Gnss, changes: list[tuple[float, Origin | None]]) -> Measurement:
-    local = fixes.local(changes[-1][1] or (0.0, 0.0, 0.0))  # there is no origin only while there is no fix
+    local = fixes.in_frame(changes[-1][1] or (0.0, 0.0, 0.0))  # there is no origin only while there is no fix
     for (start, origin), (end, _) in pairwise(changes):
         if origin:
             rows = np.flatnonzero((fixes.t >= start) & (fixes.t < end))
-            local.value[rows] = fixes[rows].local(origin).value
+            local.packed_rows[rows] = fixes[rows].in_frame(origin).packed_rows
             local.packed_rows[fixes.t == end, layout.NEW_ORIGIN] = 1.0
     return local

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import chdtri
 
 from fusion._checks import Array
-from fusion.estimator.error_state import RECENT, ErrorState
+from fusion.estimator.error_state import RECENT, SCALE_BLOCKS, ErrorState
 from fusion.estimator.memory import Frozen
-from fusion.geodesy import Origin
+from fusion.geodesy import Origin, earth_at
 from fusion.kernels import layout, tuning
-from fusion.measurements.added_state import AddedState
+from fusion.measurements.added_state import CHANNELS, AddedState
 from fusion.measurements.mean_velocity import MeanVelocity, correlated_errors
 from fusion.mounting import Mounting
 from fusion.noise import KNOWN_START, ImuNoise, PriorErrors
@@ -50,11 +50,12 @@ def blank_state() -> ErrorState:
     clock, sensors, stationarity = state.clock, state.sensors, state.shared["stationarity"]
     for never in ("previous_t", "tick_t", "previous_tick_t", "newest_measurement", "newest_interval"):
         clock[never] = -np.inf
+    clock["aided_t"] = clock["height_t"] = -np.inf
     clock["speed_t"] = clock["forward_speed_t"] = state.alignment["pinned_t"] = -np.inf
     sensors["fused_t"] = sensors["report"][:, layout.TIME] = stationarity["moving_t"] = -np.inf
     clock["typical_step"], state.alignment["odometry"][0] = 1 / tuning.TICK_RATE, 1.0
     stationarity["motion"], stationarity["next_constraint"] = np.inf, layout.FIRST_SENSOR
-    sensors["cloned_t"], sensors["white_share"] = np.nan, 1.0
+    sensors["cloned_t"], sensors["last_value"], sensors["white_share"] = np.nan, np.nan, 1.0
     return state
 
 
@@ -69,6 +70,15 @@ def add_recent_position(state: ErrorState) -> None:
     """The part of the position error that arose lately, which is all that dead reckoning may correct."""
     if RECENT not in state.blocks:
         state.add(RECENT, AddedState(np.zeros(3), 0.0, time=tuning.RECENT_TIME, nature="vector"))
+
+
+def add_scale_factors(state: ErrorState, setup: Setup) -> None:
+    """Fixes reveal them, but not beside a prior, whose tie to the accelerometer is loose."""
+    sigmas = state.shared["settings"]["scale_sigmas"].tolist()
+    for name, channels, sigma in zip(SCALE_BLOCKS, (CHANNELS[:3], CHANNELS[3:]), sigmas, strict=True):
+        if sigma and not setup.has_prior and name not in state.blocks:
+            terms = [(channel, channel) for channel in channels]
+            state.add(name, AddedState(np.zeros(3), sigma, needs_fixes=True, imu_terms=terms))
 
 
 def describe_prior(sensor: np.void, errors: PriorErrors, first_state: int, gate: float) -> None:
@@ -92,6 +102,9 @@ def new_setup(
     state = blank_state()
     for name, value in settings.items():
         state.shared["settings"][name] = value
+    state.shared["settings"]["scale_sigmas"] = noise.gyro_scale, noise.accel_scale
+    if initial and origin:
+        state.earth[:] = earth_at(origin[0], origin[2])
     state.start((initial or State()).vector, _start_covariance(initial, noise), noise)
     state.clock["t"], state.alignment["levelling"] = initial.t if initial else 0.0, initial is None
     state.alignment["heading"] = layout.LOCAL if initial is None else layout.ALIGNED

@@ -75,12 +75,26 @@ def _enter(filter: Filter, sample: Measurement, slot: int) -> bool:
             raise ValueError(f"{sample.name} gives {name!r} {block.size} numbers, but that state has {size}.")
     if sensor["observes"] & layout.SEES_SPEED:
         initialization.add_recent_position(state)
+    if sensor["observes"] & layout.SEES_PLACE and sensor["observes"] & layout.SEES_HEADING:
+        initialization.add_scale_factors(state, filter.setup)
+    if sample.stamp_delay:
+        _add_delay(filter, sample, sensor)
+    sensor["is_receiver"] = sample.is_receiver
     sensor["first_state"] = next((state.blocks[name].start for name in sample.states), 0)
     sensor["threshold"] = initialization.nis_threshold(filter.setup.gate, sample.dimension)
     sensor["patience"] = state.shared["settings"]["recover_after"]
     if errors:
         initialization.describe_prior(sensor, errors, sensor["first_state"], filter.setup.gate)
     return True
+
+
+def _add_delay(filter: Filter, sample: Measurement, sensor: np.void) -> None:
+    state, name = filter.state, f"{sample.name}.delay"
+    if name not in state.blocks and sample.stamp_delay:
+        state.add(name, sample.stamp_delay)
+    sensor["delay_state"] = state.blocks[name].start
+    if sample.kernel_model in (layout.POSITION, layout.POSE, layout.RANGE) and not state.table["fix_delay"]:
+        state.table["fix_delay"] = sensor["delay_state"]
 
 
 def _solve_unknown_states(filter: Filter, sample: Measurement) -> None:

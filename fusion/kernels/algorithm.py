@@ -5,6 +5,7 @@ from typing import NamedTuple
 from fusion.kernels import layout
 from fusion.kernels.buffers import Buffer, vector_row
 from fusion.kernels.covariance import propagate
+from fusion.kernels.delay import dequeue
 from fusion.kernels.gaussian_sum import hypothesis, reweigh
 from fusion.kernels.jit import inline, kernel
 from fusion.kernels.kalman import correct
@@ -12,7 +13,7 @@ from fusion.kernels.layout import DUE, UNPREPARED, Filter
 from fusion.kernels.measurement import clone_pose, conclude, linearize, only_clones, screen
 from fusion.kernels.odometry import keep_odometry, odometry_pose
 from fusion.kernels.outputs import Outputs, put_report, put_state
-from fusion.kernels.propagation import advance_clock, finish_levelling, integrate, is_usable
+from fusion.kernels.propagation import advance_clock, finish_levelling, follow_earth, integrate, is_usable
 from fusion.kernels.robust import passes_gate
 from fusion.kernels.zupt import detect_stationarity, put_constraint
 
@@ -53,6 +54,7 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
             if advance_clock(f, t, gyro, accel):
                 for k in range(f.count):
                     propagate(f, hypothesis(f, k))
+                    follow_earth(f, hypothesis(f, k))
                 finish_levelling(f)
                 detect_stationarity(f)
 
@@ -71,7 +73,7 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
                 for k in range(f.count):
                     e = hypothesis(f, k)
                     propagate(f, e)
-                    linearize(f, e, sensor, row)
+                    linearize(f, e, slot, row)
                     if only_clones(row):
                         clone_pose(f, e, sensor)
                     elif passes_gate(f, e, slot, row):
@@ -79,9 +81,9 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
                 if f.count > 1 and sensor.observes & layout.SEES_HEADING:
                     reweigh(f)
                 keep_odometry(f, attitude, position)
-            conclude(f, slot, row, outcome)
+            conclude(f, slot, event, row, outcome)
+            put_report(f, sensor, outputs, event, only_clones(row))
             if event != _OWN:
-                put_report(sensor, outputs, event, only_clones(row))
                 cursor[INTERVAL if event < log.intervals else MEASUREMENT] += 1
 
         if i + 1 == stop:
@@ -100,6 +102,9 @@ def _next_due(f: Filter, log: Log, cursor: Buffer, stop: int) -> tuple[int, int]
         f.stationarity.next_constraint = slot + 1
         if put_constraint(f, slot):
             return slot, _OWN
+    slot = dequeue(f) if f.queue.length else 0
+    if slot:
+        return slot, _OWN
     if cursor[SAMPLE] != stop:
         event = cursor[INTERVAL]
         if event < log.intervals and log.pool[log.events[event, PLACE]] <= f.clock.tick_t:

@@ -11,7 +11,7 @@ from fusion.kernels.jit import expanded, inline, kernel
 from fusion.kernels.layout import KIND, UNPREPARED, Filter
 from fusion.kernels.odometry import keep_odometry, odometry_pose
 from fusion.kernels.outputs import Outputs
-from fusion.kernels.sensor_models import evaluate, to_residual
+from fusion.kernels.sensor_models import Rig, evaluate, to_residual
 from fusion.kernels.strapdown import navigation_of, put_navigation
 
 TAKEN, TICKED = 0, 1
@@ -122,9 +122,9 @@ def swap_odometry(memory: Buffer, pose: Buffer, keep: bool) -> None:
 
 
 @kernel
-def model_at(kind: int, row: Buffer, x: Buffer, own: int, mounting: Buffer, z: Buffer, H: Buffer) -> None:
+def model_at(kind: int, row: Buffer, x: Buffer, own: int, rig: Rig, z: Buffer, H: Buffer) -> None:
     """A built-in model's prediction and Jacobian. `x` is as `look` gives it."""
-    evaluate(kind, row, (navigation_of(x), vector_at(x, len(x) - 3)), mounting, x[:-3], own, z, H)
+    evaluate(kind, row, (navigation_of(x), vector_at(x, len(x) - 3)), rig, x[:-3], own, z, H)
 
 
 @kernel

@@ -6,7 +6,7 @@ from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, put_vector, vector_at
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import BASE_SIZE, D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY, Estimate, Filter
-from fusion.kernels.simd import add_rows, put_row
+from fusion.kernels.simd import add_row, add_rows, put_row
 from fusion.kernels.transition import transition
 
 _COASTING_POWER = tuning.UNSEEN_ACCEL**2 * tuning.UNSEEN_TIME
@@ -62,6 +62,14 @@ def fade(f: Filter, e: Estimate, i: int, kept: float) -> None:
     put_row(e.P, i, kept, e.P, i, f.blocks.size)
     for j in range(f.blocks.size):
         e.P[j, i] *= kept
+
+
+@helper
+def shear(f: Filter, e: Estimate, i: int, weight: float, j: int) -> None:
+    """Add a multiple of the error state `j` to the error state `i`."""
+    add_row(e.P, i, weight, e.P, j, f.blocks.size)
+    for k in range(f.blocks.size):
+        e.P[k, i] += weight * e.P[k, j]
 
 
 @helper

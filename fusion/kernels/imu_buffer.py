@@ -1,13 +1,13 @@
 """The recent samples, and carrying the present state back through them to the time of a measurement."""
 
 from fusion.kernels import layout, tuning
-from fusion.kernels.buffers import Buffer
+from fusion.kernels.buffers import Buffer, put_vector, vector_at
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import ACCEPTED, TOO_NEW, TOO_OLD, Estimate, Filter
 from fusion.kernels.rotations import compose, exp
 from fusion.kernels.strapdown import Navigation, Sample, navigation_of, step, unbiased
 from fusion.kernels.transition import accumulate, accumulate_coast, accumulate_imu_terms, transition
-from fusion.kernels.vectors import AXES, Vector, add, add_scaled, blend, scaled
+from fusion.kernels.vectors import Vector, add, add_scaled, blend, scaled
 
 _COASTED = 7
 
@@ -30,15 +30,15 @@ def remember(f: Filter, t: float, gyro: Vector, accel: Vector, coasted: bool) ->
 @helper
 def corrected(f: Filter, x: Buffer, gyro: Vector, accel: Vector) -> Sample:
     """A sample less the IMU's errors, as the state vector `x` has them."""
-    sample, terms = unbiased(x, gyro, accel), f.blocks.imu_terms
-    gyro, accel = sample
+    sample, terms, channels = unbiased(x, gyro, accel), f.blocks.imu_terms, f.scratch.channels
+    if not f.blocks.imu_term_count:
+        return sample
+    for row in range(2):
+        put_vector(channels[row], 0, sample[0])
+        put_vector(channels[row], 3, sample[1])
     for k in range(f.blocks.imu_term_count):
-        error, axis = x[terms[k, 0] + 1] * sample[terms[k, 2] // 3][terms[k, 2] % 3], AXES[terms[k, 1] % 3]
-        if terms[k, 1] < 3:
-            gyro = add_scaled(gyro, -error, axis)
-        else:
-            accel = add_scaled(accel, -error, axis)
-    return gyro, accel
+        channels[1, terms[k, 1]] -= x[terms[k, 0] + 1] * channels[0, terms[k, 2]]
+    return vector_at(channels[1], 0), vector_at(channels[1], 3)
 
 
 @inline
@@ -61,9 +61,23 @@ def coast(navigation: Navigation, old: Sample, new: Sample, dt: float) -> Naviga
     return compose(q, exp(scaled(turning_time, add(old[0], new[0])))), v, add_scaled(p, dt, v)
 
 
+@inline
+def on_earth(e: Estimate, after: Navigation, dt: float) -> Navigation:
+    """Amend a step that was taken on a flat Earth."""
+    (q, v, p), acceleration = after, vector_at(e.earth_accel, 0)
+    return q, add_scaled(v, dt, acceleration), add_scaled(p, 0.5 * dt * dt, acceleration)
+
+
 @helper
 def advance(
-    f: Filter, before: Navigation, old: Sample, new: Sample, dt: float, coasts: bool, span: Buffer
+    f: Filter,
+    e: Estimate,
+    before: Navigation,
+    old: Sample,
+    new: Sample,
+    dt: float,
+    coasts: bool,
+    span: Buffer,
 ) -> Navigation:
     """One step, forwards or backwards, which also extends `span`."""
     if coasts:
@@ -73,7 +87,7 @@ def advance(
     accumulate(span, before, after, dt, f.settings.gravity)
     if f.blocks.imu_term_count:
         accumulate_imu_terms(f, span, before, after, (old, new), dt)
-    return after
+    return on_earth(e, after, dt)
 
 
 @helper
@@ -106,7 +120,7 @@ def rewind(f: Filter, e: Estimate, t: float, change: Buffer) -> tuple[Navigation
             if then < t:
                 share = (now - t) / (now - then)
                 then, new = t, (blend(old[0], new[0], share), blend(old[1], new[1], share))
-        navigation = advance(f, navigation, old, new, then - now, coasted, f.scratch.span)
+        navigation = advance(f, e, navigation, old, new, then - now, coasted, f.scratch.span)
         now, old = then, new
     transition(f, f.scratch.span, t - f.clock.t, change)
     return navigation, old[0]

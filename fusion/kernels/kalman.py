@@ -5,7 +5,7 @@ import math
 from fusion.kernels import layout
 from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.consider import restrict_gain
-from fusion.kernels.covariance import dead_reckons
+from fusion.kernels.covariance import dead_reckons, shear
 from fusion.kernels.jit import helper
 from fusion.kernels.layout import D_ATTITUDE, D_YAW, SIZE, VALUE, WORLD_VECTOR, Estimate, Filter, Sensor
 from fusion.kernels.rotations import compose, exp, log, rotate
@@ -35,7 +35,7 @@ def innovate(f: Filter, e: Estimate, row: Buffer) -> tuple[float, float]:
         work[white, i] = e.residual[i]
         put_row(work, i, 1.0, work, m + i, size)
         for j in range(i + 1):
-            entry = e.noise_scale * row[VALUE + m + i * m + j]
+            entry = e.noise_scale * row[VALUE + m + i * m + j] + e.added_noise[i] * (i == j)
             for k in range(f.blocks.states):
                 entry += work[m + i, k] * e.H[j, k]
             for k in range(j):
@@ -75,7 +75,8 @@ def correct(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
     times_covariance(f, e, m, m)
     for k in range(m):
         for j in range(m):
-            add_row(work, m + k, -e.noise_scale * row[VALUE + m + k * m + j], work, j, size)
+            noise = e.noise_scale * row[VALUE + m + k * m + j] + e.added_noise[k] * (k == j)
+            add_row(work, m + k, -noise, work, j, size)
         for i in range(size):
             add_row(e.P, i, -work[k, i], work, m + k, size)
     _inject(f, e, work[error], sensor.observes & layout.SEES_HEADING != 0)
@@ -108,9 +109,11 @@ def _inject(f: Filter, e: Estimate, error: Buffer, by_fix: bool) -> None:
                 add_row(P, i + k, moved[(k + 2) % 3], P, (k + 1) % 3, size)
                 add_row(P, i + k, -moved[(k + 1) % 3], P, (k + 2) % 3, size)
             for j in range(size):
-                shear = cross((P[j, 0], P[j, 1], P[j, 2]), moved)
+                turned = cross((P[j, 0], P[j, 1], P[j, 2]), moved)
                 for k in range(3):
-                    P[j, i + k] += shear[k]
+                    P[j, i + k] += turned[k]
+    if f.blocks.fix_delay:
+        _follow_delay(f, e, error)
     for i in range(3, size):
         x[i + 1] += error[i]
     if recent:  # it has a covariance, but no value
@@ -118,3 +121,18 @@ def _inject(f: Filter, e: Estimate, error: Buffer, by_fix: bool) -> None:
     for i in range(size):
         for j in range(i):
             P[i, j] = P[j, i] = 0.5 * (P[i, j] + P[j, i])
+
+
+@helper
+def _follow_delay(f: Filter, e: Estimate, error: Buffer) -> None:
+    """A longer delay of the fixes moves the state along its own rate of change, which `error` has changed.
+
+    Unless the covariance follows, that correction passes for a manoeuvre, and seems to reveal the delay.
+    """
+    q, up = quaternion_at(e.x, 0), (0.0, 0.0, f.settings.gravity)
+    pushed = subtract(cross(vector_at(error, D_ATTITUDE), up), rotate(q, vector_at(error, layout.D_ACCEL_BIAS)))
+    turned = rotate(q, vector_at(error, layout.D_GYRO_BIAS))
+    for k in range(3):
+        shear(f, e, layout.D_POSITION + k, error[layout.D_VELOCITY + k], f.blocks.fix_delay)
+        shear(f, e, layout.D_VELOCITY + k, pushed[k], f.blocks.fix_delay)
+        shear(f, e, D_ATTITUDE + k, -turned[k], f.blocks.fix_delay)

@@ -19,15 +19,18 @@ Sensor = Any
 D_ATTITUDE, D_VELOCITY, D_POSITION, D_GYRO_BIAS, D_ACCEL_BIAS, BASE_SIZE = 0, 3, 6, 9, 12, 15
 D_YAW = D_ATTITUDE + 2
 PLAIN, WORLD_VECTOR, WORLD_POSITION, WORLD_ATTITUDE = range(4)  # how three states turn with the world
-GRAVITY, EARTH_RATE = 9.80665, 7.292e-5  # m/s² and rad/s
+GRAVITY, EARTH_RATE = 9.80665, 7.292115e-5  # m/s² and rad/s
+TERRAIN_TIME = 300.0  # s in which a height that nothing holds returns to where it was lost
 WINDOW_TICKS = round(AVERAGING_TIME * TICK_RATE)
 
 # Limits, which bound memory and time.
-MOST_STATES, MOST_IMU_TERMS = 56, 24
+MOST_STATES, MOST_IMU_TERMS = 72, 30
 CAPACITY = 2 * MOST_STATES  # the smoother clones each state
 LARGEST_MODEL, MOST_COMPONENTS = 6, 100  # components of a model in the kernels, and of any
 HISTORY_TIME, HISTORY_SAMPLES = 3.0, 4096  # how far back a measurement may reach, in s and in samples
 LOOK_AHEAD = 0.25  # s; how far past the newest sample it may lie
+SHORTEST_DELAY, LONGEST_DELAY = -1.0, 2.0  # s; more is an offset between clocks
+QUEUE_ROWS = 32  # samples that may wait for the moment that they describe
 BUFFER_ROWS = 4 * HISTORY_SAMPLES  # a replay starts further back, and reaches back again from there
 MOST_LONG_GAPS = 10  # in a row; more means that the stamps are not seconds
 
@@ -39,10 +42,11 @@ TIME, KIND, SIZE, LEVER_ARM, EXTRA, VALUE = 0, 1, 2, 3, 6, 9
 START, UNFAMILIAR = EXTRA, EXTRA + 1  # for an interval
 DECLINATION, LEARNS_DISTORTION = EXTRA, EXTRA + 1  # for a magnetic field
 NEW_ORIGIN = EXTRA  # for a fix from which on the frame is tied to another place on the Earth
+ORIGIN_LATITUDE, ORIGIN_HEIGHT = EXTRA + 1, EXTRA + 2  # for a receiver's fix
 # Its kind names its model. Saved filters hold these numbers.
 IN_PYTHON, POSITION, VELOCITY, POSE, HEADING, RANGE, HEIGHT, MEAN_VELOCITY = range(8)
 BODY_VELOCITY, SIDE_SLIP, ZERO_RATE, RELATIVE_POSE, MAGNETIC_FIELD, PRIOR_VELOCITY = range(8, 14)
-GYRO_BIAS, ON_FLOOR = range(14, 16)  # only the filter's own constraints are of these
+GYRO_BIAS, ON_FLOOR, ON_GROUND = range(14, 17)  # only the filter's own constraints are of these
 
 # What a sensor observes, which is all that the filter knows of its meaning.
 SEES_PLACE = 1  # position, or velocity in the world's axes
@@ -54,7 +58,7 @@ SEES_SPEED = 32  # in the body's axes: the filter dead reckons on it
 SEES_FORWARD_SPEED = 64  # so it can tell a smooth cruise from rest
 
 # What became of a measurement, and the row that reports it.
-OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY = tuple(range(6))
+OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY, REPEATED, WAITING = tuple(range(8))
 DUE, UNPREPARED, OUT_OF_SEQUENCE = -1, -2, -3  # on the way there
 OUTCOME, NIS, INNOVATION, REPORT_SIZE = 1, 2, 3, 3 + LARGEST_MODEL
 
@@ -73,6 +77,8 @@ def _record(*fields: Any) -> np.dtype:
 
 SETTINGS = _record(
     ("gravity", "f8"),
+    ("local_gravity", "?"),  # it follows latitude and height, once those are known
+    ("scale_sigmas", "f8", 2),  # of the gyro's and the accelerometer's scale factors
     ("mounting", "f8", 7),  # IMU to body (w, x, y, z), then the IMU's place on the body
     ("recover_after", "f8"),
     ("planar", "?"),
@@ -99,6 +105,8 @@ CLOCK = _record(
     ("newest_interval", "f8"),  # of those that wait for ticks
     ("speed_t", "f8"),  # of the latest measurement of speed
     ("forward_speed_t", "f8"),
+    ("aided_t", "f8"),  # of the latest that held position or velocity
+    ("height_t", "f8"),  # and their vertical part
 )
 
 # The table of state blocks, with a row for each error state.
@@ -106,6 +114,7 @@ BLOCK_TABLE = _record(
     ("states", "i8"),  # how many are in use
     ("size", "i8"),  # the same, with the smoother's clones
     ("recent", "i8"),  # where the recent part of the position error lies, or 0
+    ("fix_delay", "i8"),  # where the delay of the first sensor of position lies, or 0
     ("coupled", "i8"),  # no state from here on changes the navigation errors
     ("imu_term_count", "i8"),
     ("imu_terms", "i2", (MOST_IMU_TERMS, 3)),  # a state, the channel that errs, the one that it multiplies
@@ -124,6 +133,7 @@ ALIGNMENT = _record(
     ("was_aligned", "?"),
     ("pinned_t", "f8"),  # when a fix last set the origin
     ("floor", "f8"),
+    ("on_ground", "?"),
     ("odometry", "f8", 8),  # the turn from the world to odometry (w, z), and one point in both frames
 )
 
@@ -139,12 +149,17 @@ SENSOR = _record(
     ("observes", "i2"),
     ("depends_on", "i2"),  # for a model in Python: a bit for each navigation error that it has depended on
     ("first_state", "i2"),  # of those that it adds, or 0
+    ("delay_state", "i2"),  # or 0
     ("settled_size", "i2"),  # rows of this size add no state, and set none
     ("threshold", "f8"),  # of the gate
     ("patience", "f8"),  # s of outliers, after which it is believed
     ("white_share", "f8"),  # of a prior's covariance
     ("slip_power", "f8"),
     ("independent", "?"),
+    ("is_receiver", "?"),  # of GNSS: its axes are the local east, north and up, and it may repeat itself
+    ("is_frozen", "?"),  # the machine has moved on since its output last changed
+    ("last_value", "f8", 2),
+    ("changed_t", "f8"),
     ("fused_t", "f8"),
     ("cloned_t", "f8"),  # of the pose that its states hold
     ("mean_speed", "f8", 3),  # lately, in its own standard deviations
@@ -154,10 +169,21 @@ SENSOR = _record(
     ("report", "f8", REPORT_SIZE),
 )
 
+_QUEUE = _record(
+    ("first", "i8"),
+    ("length", "i8"),
+    ("slots", "i2", QUEUE_ROWS),
+    ("repeats", "u1", QUEUE_ROWS),
+    ("events", "i8", QUEUE_ROWS),  # their numbers in the log, for the reports
+    ("rows", "f8", (QUEUE_ROWS, VALUE + 12)),
+)
+
 _GATE = _record(
     ("outliers", "i8"),  # in a row
     ("outliers_since", "f8"),
     ("disagreed_t", "f8"),  # when it was last believed against the gate
+    ("wander", "f8"),  # `receiver` explains these two
+    ("wander_gain", "f8"),
 )
 
 # What all hypotheses have in common.
@@ -166,9 +192,11 @@ SHARED = _record(
     ("order", "u8", HYPOTHESES),  # their places in `estimates`, the likeliest first
     ("clock", CLOCK),
     ("settings", SETTINGS),
+    ("earth", "f8", 4),
     ("blocks", BLOCK_TABLE),
     ("alignment", ALIGNMENT),
     ("stationarity", STATIONARITY),
+    ("queue", _QUEUE),
     ("has_prior", "?"),
     ("slip_power", "f8"),
     ("unfamiliar", "?"),
@@ -181,6 +209,7 @@ MEAN = _record(
     ("x", "f8", CAPACITY + 1),
     ("span", "f8", _SPAN),
     ("span_time", "f8"),
+    ("earth_accel", "f8", 3),  # gravity and Coriolis as of the last tick, less a flat Earth's gravity
     ("up_b", "f8", 3),  # the sum of specific force while levelling, in today's sensor axes
     ("noise_power", "f8", MOST_STATES),  # squared densities, by error state
     ("offset_basis", "f8", (MOST_STATES, 3)),  # a prior's velocity error per unit of each of its states
@@ -202,7 +231,8 @@ ESTIMATE = _record(
     # The update under way.
     ("H", "f8", (MOST_COMPONENTS, CAPACITY)),
     ("residual", "f8", MOST_COMPONENTS),
-    ("noise_scale", "f8"),
+    ("noise_scale", "f8"),  # the sample's covariance is multiplied by this
+    ("added_noise", "f8", MOST_COMPONENTS),  # and then its diagonal grows by these
     ("outcome", "i8"),
     ("nis", "f8"),
 )
@@ -214,9 +244,14 @@ SCRATCH = _record(
     ("columns", "f8", (MOST_STATES, 16)),
     ("offset_jacobian", "f8", (8, 3)),
     ("root", "f8", (3, 3)),
+    ("step", "f8", (5, 3)),  # a step's mean axes and readings, for the IMU terms
+    ("channels", "f8", (2, 6)),  # a sample before and after those terms
     ("row", "f8", VALUE + 12),  # a measurement that the filter makes for itself
     ("clone_for", "i8"),  # the slot of the sensor that has left such a row, or 0
-    ("starts_reckoning", "?"),
+    ("starts_reckoning", "?"),  # these four speak of the sample under way
+    ("is_repeat", "?"),
+    ("has_waited", "?"),
+    ("waited_event", "i8"),
     ("sample", "f8", (3, 3)),  # a live call's log of one sample, or of one measurement
     ("event", "i8", (1, 2)),
     ("cursor", "i8", 3),

@@ -2,10 +2,13 @@
 
 import math
 
-from fusion.kernels import layout
+from fusion.kernels import layout, receiver
 from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.covariance import dead_reckons, restart_recent_position
+from fusion.kernels.delay import enqueue, linearize_delay, must_wait, sampled_at
+from fusion.kernels.earth import vertical
 from fusion.kernels.gaussian_sum import CARRY_ON, hypothesis, note_observability, search_step
+from fusion.kernels.height import note_what_is_held
 from fusion.kernels.imu_buffer import reach, rewind
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.kalman import times_covariance
@@ -13,6 +16,7 @@ from fusion.kernels.layout import DUE, KIND, SIZE, START, TIME, VALUE, Estimate,
 from fusion.kernels.robust import adapt_distortion
 from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.simd import clear_row, put_row
+from fusion.kernels.vectors import cross, dot
 from fusion.kernels.velocity_prior import advance_prior_errors, linearize_mean_velocity
 from fusion.kernels.zupt import weigh_speed
 
@@ -27,7 +31,8 @@ def only_clones(row: Buffer) -> bool:
 def may_realign(f: Filter, sensor: Sensor, row: Buffer) -> bool:
     """Whether a sample may change the set of states, the frame or the set of hypotheses."""
     new_origin = row[KIND] == layout.POSITION and row[layout.NEW_ORIGIN] != 0.0
-    return bool(sensor.settled_size != row[SIZE] or new_origin or search_step(f, sensor) != CARRY_ON)
+    is_new = sensor.settled_size != row[SIZE] and row[KIND] != layout.ON_GROUND
+    return bool(is_new or new_origin or search_step(f, sensor) != CARRY_ON)
 
 
 @helper
@@ -36,15 +41,19 @@ def screen(f: Filter, sensor: Sensor, row: Buffer, verdict: int) -> int:
 
     `verdict` is Python's, once it has seen the sample.
     """
-    kind = row[KIND]
+    if f.scratch.has_waited:
+        return _take_note(f, sensor, row)
+    kind, f.scratch.is_repeat = row[KIND], receiver.repeats(sensor, row)
     is_interval = kind in (layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY)
     outcome = reach(f, row[TIME]) or (reach(f, row[START]) if is_interval else layout.ACCEPTED)
     if outcome != layout.ACCEPTED:
         return int(outcome)
     if sensor.observes & layout.SEES_TILT and f.alignment.levelling:
         return layout.NOT_READY
+    if verdict == layout.UNPREPARED and f.scratch.is_repeat and receiver.is_stale(f, sensor, row):
+        return layout.REPEATED
     if verdict == layout.UNPREPARED and not (kind == layout.IN_PYTHON or may_realign(f, sensor, row)):
-        verdict = DUE
+        verdict = layout.WAITING if must_wait(f, sensor, row) else DUE
     if verdict != DUE:
         return verdict
     if kind == layout.RELATIVE_POSE and (sensor.cloned_t == row[START]) == only_clones(row):
@@ -69,9 +78,12 @@ def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
 
 
 @helper
-def linearize(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
-    """Fill `e.residual`, `e.H` and `e.noise_scale`; for a model in Python, the first two come filled."""
-    kind, own, e.noise_scale = int(row[KIND]), sensor.first_state, 1.0
+def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
+    """Fill `e.residual`, `e.H` and the noise; for a model in Python, the first two come filled."""
+    sensor, kind, m, e.noise_scale = f.sensors[slot], int(row[KIND]), int(row[SIZE]), 1.0
+    own = sensor.first_state
+    for i in range(m):
+        e.added_noise[i] = 0.0
     if f.scratch.starts_reckoning:
         restart_recent_position(f, e)
     for i in range(layout.LARGEST_MODEL * (kind != layout.IN_PYTHON)):
@@ -81,28 +93,41 @@ def linearize(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
     if kind in (layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY):
         linearize_mean_velocity(f, e, own, row)
         return
-    then = rewind(f, e, row[TIME], f.scratch.change)
+    if receiver.wanders(sensor, row):
+        receiver.advance_wander(f, e, slot, row)
+    t = sampled_at(e, sensor, row[TIME])
+    then = rewind(f, e, t, f.scratch.change)
     if kind != layout.IN_PYTHON:
-        model, z, mounting = layout.POSE if only_clones(row) else kind, e.residual[:], f.settings.mounting[:]
-        evaluate(model, row, then, mounting, e.x[: f.blocks.states + 1], own, z, e.H[:])
+        model, z = layout.POSE if only_clones(row) else kind, e.residual[:]
+        rig = f.settings.mounting[:], f.earth[:], sensor.is_receiver
+        evaluate(model, row, then, rig, e.x[: f.blocks.states + 1], own, z, e.H[:])
         if not only_clones(row):
             to_residual(kind, row, z)
+    if receiver.wanders(sensor, row):
+        receiver.add_wander(e, slot, own, m)
     if kind == layout.MAGNETIC_FIELD and row[layout.LEARNS_DISTORTION]:
         adapt_distortion(f, e, own, row[TIME] - sensor.report[TIME])
-    for i in range(int(row[SIZE])):
-        if f.settings.planar and sensor.observes & layout.SEES_PLACE and kind != layout.ON_FLOOR:
-            _ignore_height(f, e, i)
-        if row[TIME] != f.clock.t:
-            _to_present(f, e, i)
+    if f.settings.planar and sensor.observes & layout.SEES_PLACE and kind != layout.ON_FLOOR:
+        _ignore_height(f, e, m)
+    if sensor.delay_state:
+        linearize_delay(f, e, sensor.delay_state, row, t, then)
+    for i in range(m * (t != f.clock.t)):
+        _to_present(f, e, i)
 
 
 @helper
-def _ignore_height(f: Filter, e: Estimate, i: int) -> None:
-    """Blank a component that sees nothing of the motion but its vertical part."""
-    v, p = vector_at(e.H[i], layout.D_VELOCITY), vector_at(e.H[i], layout.D_POSITION)
-    if v[0] == v[1] == p[0] == p[1] == 0.0 and (v[2] != 0.0 or p[2] != 0.0):
-        clear_row(e.H, i, f.blocks.states)
-        e.residual[i] = 0.0
+def _ignore_height(f: Filter, e: Estimate, m: int) -> None:
+    """Blank the components that see nothing of the motion but its vertical part."""
+    up = vertical(f.earth[:], vector_at(e.x, layout.D_POSITION + 1))[0]
+    for i in range(m):
+        whole = level = 0.0
+        for block in (layout.D_VELOCITY, layout.D_POSITION):
+            seen = vector_at(e.H[i], block)
+            whole += dot(seen, seen)
+            level += min(dot(cross(seen, up), cross(seen, up)), seen[0] ** 2 + seen[1] ** 2)
+        if level < 1e-9 * whole:
+            clear_row(e.H, i, f.blocks.states)
+            e.residual[i] = 0.0
 
 
 @helper
@@ -130,18 +155,23 @@ def clone_pose(f: Filter, e: Estimate, sensor: Sensor) -> None:
 
 
 @helper
-def conclude(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
+def conclude(f: Filter, slot: int, event: int, row: Buffer, outcome: int) -> None:
     """Report what became of a sample. After a relative pose, the next will most likely start from here."""
     sensor, t, kind = f.sensors[slot], row[TIME], row[KIND]
     f.scratch.starts_reckoning = False
     if kind == layout.PRIOR_VELOCITY:
         f.clock.newest_interval = t
-    elif slot >= layout.FIRST_SENSOR:
+    elif slot >= layout.FIRST_SENSOR and not f.scratch.has_waited:
         f.clock.newest_measurement = t
+        receiver.note_output(f, sensor, row)
+    if outcome == layout.WAITING:
+        enqueue(f, slot, event, row)
     if only_clones(row):
         sensor.cloned_t = t if outcome == DUE else sensor.cloned_t
         return
     _report(f, slot, row, outcome)
+    if outcome == DUE and slot != layout.FLOOR and hypothesis(f, 0).outcome <= layout.RECOVERED:
+        note_what_is_held(f, row)
     if kind == layout.RELATIVE_POSE:
         for i in range(VALUE):
             f.scratch.row[i] = t if i == START else row[i]
@@ -159,6 +189,7 @@ def _report(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
             e.residual[i] = row[VALUE + i]
             nis += row[VALUE + i] ** 2 / row[VALUE + m + i * (m + 1)]
     sensor.counts[outcome] += 1
+    sensor.counts[layout.WAITING] -= f.scratch.has_waited
     sensor.report[TIME], sensor.report[layout.OUTCOME], sensor.report[layout.NIS] = row[TIME], outcome, nis
     for i in range(layout.LARGEST_MODEL):
         is_known = i < m and outcome <= layout.OUTLIER

@@ -62,6 +62,11 @@ def _put_tick(f: Filter, row: Buffer) -> None:
 
 
 @inline
-def put_report(sensor: Sensor, outputs: Outputs, event: int, is_clone: bool) -> None:
-    for i in range(layout.REPORT_SIZE if event < len(outputs.reports) and not is_clone else 0):
-        outputs.reports[event, i] = sensor.report[i]
+def put_report(f: Filter, sensor: Sensor, outputs: Outputs, event: int, is_clone: bool) -> None:
+    """A sample that has waited replaces its earlier report, if that was made in this same log."""
+    reports, waited = outputs.reports, f.scratch.waited_event
+    if f.scratch.has_waited and waited < len(reports) and reports[waited, layout.OUTCOME] == layout.WAITING:
+        event = waited if reports[waited, layout.TIME] == sensor.report[layout.TIME] else event
+    f.scratch.has_waited = False
+    for i in range(layout.REPORT_SIZE if 0 <= event < len(reports) and not is_clone else 0):
+        reports[event, i] = sensor.report[i]

@@ -4,16 +4,17 @@ import math
 
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import put_vector, vector_at
-from fusion.kernels.covariance import fade, propagate
+from fusion.kernels.covariance import fade, propagate, shear
+from fusion.kernels.earth import normal_gravity, spin, vertical
 from fusion.kernels.gaussian_sum import hypothesis
-from fusion.kernels.imu_buffer import advance, corrected, reading, recalled, remember
+from fusion.kernels.imu_buffer import advance, corrected, on_earth, reading, recalled, remember
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, Estimate, Filter
-from fusion.kernels.rotations import inverse, levelled, rotate
+from fusion.kernels.rotations import compose, exp, inverse, levelled, rotate
 from fusion.kernels.strapdown import navigation_of, put_navigation, step, unbiased
 from fusion.kernels.transition import accumulate
 from fusion.kernels.tuning import LONG_GAP, TICK_RATE
-from fusion.kernels.vectors import ZERO, Vector, add, dot
+from fusion.kernels.vectors import AXES, ZERO, Vector, add, add_scaled, cross, dot, scaled, subtract
 
 _TINY_SHARE, _LONGEST_TINY_STEP = 0.1, 5e-4  # of the usual step, and in s; such steps are only counted
 
@@ -40,7 +41,7 @@ def integrate(f: Filter, e: Estimate, t: float, gyro: Vector, accel: Vector) -> 
         return
     before, previous = navigation_of(e.x), reading(f, f.clock.samples - 1)
     after = step(before, unbiased(e.x, *previous), unbiased(e.x, gyro, accel), dt, f.settings.gravity)
-    put_navigation(e.x, after)
+    put_navigation(e.x, on_earth(e, after, dt))
     accumulate(e.span, before, after, dt, f.settings.gravity)
     e.span_time += dt
 
@@ -52,7 +53,7 @@ def _integrate_in_general(f: Filter, e: Estimate, elapsed: float, gyro: Vector, 
     old = recalled(f, e, f.clock.samples - 1) if f.clock.samples else new
     dt, before = min(elapsed, tuning.LONGEST_COAST), navigation_of(e.x)
     levelling = f.alignment.levelling or dt > LONG_GAP
-    q, v, p = advance(f, before, old, new, dt, levelling, e.span)
+    q, v, p = advance(f, e, before, old, new, dt, levelling, e.span)
     e.span_time += dt
     if _is_gap(f, elapsed):
         _add_unseen_motion(f, e, elapsed)
@@ -63,7 +64,8 @@ def _integrate_in_general(f: Filter, e: Estimate, elapsed: float, gyro: Vector, 
         # Specific force, summed in axes that the gyro holds still, tends to point up.
         up_b = add(rotate(inverse(q), rotate(before[0], vector_at(e.up_b, 0))), new[1])
         put_vector(e.up_b, 0, up_b)
-        q = levelled(q, up_b)
+        lean = cross(AXES[2], vertical(f.earth[:], p)[0])
+        q = compose(exp(lean), levelled(compose(exp(scaled(-1.0, lean)), q), up_b))
     put_navigation(e.x, (q, v, p))
 
 
@@ -113,6 +115,26 @@ def advance_clock(f: Filter, t: float, gyro: Vector, accel: Vector) -> bool:
     clock.ticks, clock.tick_t = clock.ticks + 1, t
     clock.next_tick = clock.tick_origin + (passed + 1) / TICK_RATE
     return True
+
+
+@inline
+def follow_earth(f: Filter, e: Estimate) -> None:
+    if f.earth[0]:
+        _follow_earth(f, e)
+
+
+@helper
+def _follow_earth(f: Filter, e: Estimate) -> None:
+    """At a tick, take the Earth's turn since the last one out of the attitude, and renew gravity and Coriolis."""
+    (q, v, p), earth, flat = navigation_of(e.x), f.earth[:], f.settings.gravity
+    turn = scaled(-min(f.clock.t - f.clock.previous_tick_t, LONG_GAP), spin(earth))
+    put_navigation(e.x, (compose(exp(turn), q), v, p))
+    for i, j, weight in ((0, 2, turn[1]), (2, 0, -turn[1]), (1, 0, turn[2]), (0, 1, -turn[2])):
+        shear(f, e, D_ATTITUDE + i, weight, D_ATTITUDE + j)
+    up, height = vertical(earth, p)
+    gravity = normal_gravity(earth, up, height) if f.settings.local_gravity else flat
+    coriolis = scaled(2.0, cross(spin(earth), v))
+    put_vector(e.earth_accel, 0, subtract(add_scaled((0.0, 0.0, flat), -gravity, up), coriolis))
 
 
 @inline

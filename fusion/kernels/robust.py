@@ -2,7 +2,7 @@
 
 import math
 
-from fusion.kernels import layout, tuning
+from fusion.kernels import layout, receiver, tuning
 from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.covariance import dead_reckons
 from fusion.kernels.gaussian_sum import SPACING
@@ -27,11 +27,19 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
     if is_prior and disagreed_lately:
         threshold = math.inf  # the IMU is the likelier culprit: it may be clipping
     nis, determinant = innovate(f, e, row)
+    if receiver.wanders(sensor, row) and not f.scratch.is_repeat and math.isfinite(nis):
+        receiver.adapt_wander(e, slot, min(nis, threshold) / m)
+        if nis > threshold and e.noise_scale < 1.0:  # it may still be within its stated error
+            e.noise_scale = 1.0
+            nis, determinant = innovate(f, e, row)
     e.nis, e.outcome = nis, layout.ACCEPTED
     if f.count > 1:
         e.cost += min(nis, threshold) + math.log(determinant)
     if is_fix and not dead_reckons(f) and threshold < math.inf and math.isfinite(nis):
         _adapt_process_noise(e, min(nis, threshold) / m)
+    if not nis <= threshold and f.scratch.is_repeat:  # the machine stands, but somewhere else
+        e.outcome = layout.REPEATED
+        return False
     if not nis <= threshold:
         gate.outliers_since = gate.outliers_since if gate.outliers else now
         gate.outliers += 1

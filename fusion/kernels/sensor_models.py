@@ -4,13 +4,15 @@ import math
 
 from fusion.kernels import layout
 from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
+from fusion.kernels.earth import local_axes, vertical
 from fusion.kernels.jit import helper
 from fusion.kernels.layout import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY, VALUE
 from fusion.kernels.rotations import Quaternion, compose, exp, inverse, log, rotate
 from fusion.kernels.strapdown import Navigation
-from fusion.kernels.vectors import AXES, Vector, add, cross, dot, scaled, subtract
+from fusion.kernels.vectors import AXES, Vector, add, add_scaled, cross, dot, scaled, subtract
 
 Motion = tuple[Navigation, Vector]  # with the angular rate
+Rig = tuple[Buffer, Buffer, bool]  # the mounting, the Earth, and whether the sensor is a GNSS receiver
 
 
 @helper
@@ -42,14 +44,29 @@ def _keep_rows(z: Buffer, H: Buffer, first: int, width: int) -> None:
 
 
 @helper
+def _project(axes: tuple[Vector, Vector, Vector], H: Buffer) -> None:
+    for j in range(layout.D_ACCEL_BIAS):
+        column = H[0, j], H[1, j], H[2, j]
+        H[0, j], H[1, j], H[2, j] = dot(axes[0], column), dot(axes[1], column), dot(axes[2], column)
+
+
+@helper
+def _unroll(earth: Buffer, z: Buffer, H: Buffer) -> None:
+    """Make a position the x and y of the point below it at the origin's height, and then its height."""
+    up, height = vertical(earth, vector_at(z, 0))
+    z[0], z[1], z[2] = z[0] - height * up[0], z[1] - height * up[1], height
+    _project((add_scaled(AXES[0], -up[0], up), add_scaled(AXES[1], -up[1], up), up), H)
+
+
+@helper
 def evaluate(
-    kind: int, row: Buffer, then: Motion, mounting: Buffer, x: Buffer, own: int, z: Buffer, H: Buffer
+    kind: int, row: Buffer, then: Motion, rig: Rig, x: Buffer, own: int, z: Buffer, H: Buffer
 ) -> None:
     """Fill `z` with the prediction and `H`, which comes zeroed, with its Jacobian.
 
     The sensor's added states begin at the error state `own`; zero means that it has none.
     """
-    ((q, v, p), rate), width = then, len(x) - 1
+    ((q, v, p), rate), (mounting, earth, is_receiver), width = then, rig, len(x) - 1
     to_imu = inverse(quaternion_at(mounting, 0))
     body = compose(q, to_imu)
     lever = rotate(to_imu, subtract(vector_at(row, layout.LEVER_ARM), vector_at(mounting, 4)))
@@ -60,13 +77,20 @@ def evaluate(
         put_vector(z, 0, vector_at(x, D_GYRO_BIAS + 1))
         _put_block(H, 0, D_GYRO_BIAS, 1.0)
     elif kind == layout.ON_FLOOR:  # the vertical speed, and the height less any error of the floor's
-        z[0], z[1] = v[2], p[2] - (x[own + 1] if own else 0.0)
-        H[0, D_VELOCITY + 2], H[1, D_POSITION + 2], H[1, own] = 1.0, 1.0, -1.0 if own else 0.0
+        up, height = vertical(earth, p)
+        z[0], z[1], H[1, own] = dot(up, v), height - (x[own + 1] if own else 0.0), -1.0 if own else 0.0
+        put_vector(H[0], D_VELOCITY, up)
+        put_vector(H[1], D_POSITION, up)
+    elif kind == layout.ON_GROUND:  # the noise that drives a height which is a Gauss-Markov process
+        up, height = vertical(earth, p)
+        z[0] = dot(up, v) + height / layout.TERRAIN_TIME
+        put_vector(H[0], D_VELOCITY, up)
+        put_vector(H[0], D_POSITION, scaled(1.0 / layout.TERRAIN_TIME, up))
     elif kind == layout.HEADING:
-        east, north, up = rotate(body, AXES[0])
-        level = max(east * east + north * north, 1e-12)
-        z[0] = math.atan2(north, east)
-        put_vector(H[0], D_ATTITUDE, (-east * up / level, -north * up / level, 1.0))
+        axes, forward = local_axes(earth, p), rotate(body, AXES[0])
+        east, north, rise = dot(axes[0], forward), dot(axes[1], forward), dot(axes[2], forward)
+        z[0], steep = math.atan2(north, east), rise / max(east * east + north * north, 1e-12)
+        put_vector(H[0], D_ATTITUDE, add_scaled(axes[2], -steep, add_scaled(forward, -rise, axes[2])))
     elif kind == layout.MAGNETIC_FIELD:
         _magnetic_field(q, row[layout.DECLINATION], x, own, z, H)
     elif kind in (layout.VELOCITY, layout.BODY_VELOCITY, layout.SIDE_SLIP):
@@ -77,6 +101,10 @@ def evaluate(
         for j in range(3):
             column = D_GYRO_BIAS + j
             H[0, column], H[1, column], H[2, column] = rotate(q, cross(lever, AXES[j]))
+        if is_receiver and earth[0]:
+            axes, true = local_axes(earth, p), vector_at(z, 0)
+            put_vector(z, 0, (dot(axes[0], true), dot(axes[1], true), dot(axes[2], true)))
+            _project(axes, H)
         if kind != layout.VELOCITY:
             gain, true = 1.0 + x[own + 1] if own else 1.0, rotate(inverse(body), vector_at(z, 0))
             _change_axes(inverse(body), gain, H, 0, width)
@@ -90,6 +118,8 @@ def evaluate(
         put_vector(z, 0, add(p, arm))
         _put_block(H, 0, D_POSITION, 1.0)
         _put_turning(H, D_ATTITUDE, arm)
+        if earth[0] and (is_receiver or kind == layout.HEIGHT):
+            _unroll(earth, z, H)
         if kind == layout.HEIGHT:
             _keep_rows(z, H, 2, width)
             z[0] += x[own + 1]

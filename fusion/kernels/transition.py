@@ -9,7 +9,7 @@ from fusion.kernels import layout
 from fusion.kernels.buffers import Buffer, put_vector_row, vector_row
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import BASE_SIZE, D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY, Filter
-from fusion.kernels.rotations import matrix_columns, rotate
+from fusion.kernels.rotations import matrix_columns
 from fusion.kernels.simd import add_row
 from fusion.kernels.strapdown import Navigation, Sample
 from fusion.kernels.vectors import AXES, ZERO, Vector, add, add_scaled, cross, scaled, subtract
@@ -65,12 +65,15 @@ def accumulate_imu_terms(
 ) -> None:
     """The same, for each state that multiplies one channel of the IMU to give an error in another."""
     push, terms = add(subtract(new[1], old[1]), (0.0, 0.0, f.settings.gravity * dt)), f.blocks.imu_terms
+    before, after, step = matrix_columns(old[0]), matrix_columns(new[0]), f.scratch.step
+    for i in range(3):
+        put_vector_row(step, i, scaled(-0.25 * dt, add(before[i], after[i])))
+    put_vector_row(step, 3, add(samples[0][0], samples[1][0]))
+    put_vector_row(step, 4, add(samples[0][1], samples[1][1]))
     for k in range(f.blocks.imu_term_count):
-        row, axis = _TERM_ROWS + 3 * k, AXES[terms[k, 1] % 3]
-        sensor, channel = divmod(terms[k, 2], 3)
-        error = scaled(-0.5 * dt * samples[0][sensor][channel], rotate(old[0], axis))
-        error = add_scaled(error, -0.5 * dt * samples[1][sensor][channel], rotate(new[0], axis))
-        if terms[k, 1] < 3:
+        row, wrong, by = _TERM_ROWS + 3 * k, terms[k, 1], terms[k, 2]
+        error = scaled(step[3 + (by > 2), by - 3 * (by > 2)], vector_row(step, wrong - 3 * (wrong > 2)))
+        if wrong < 3:
             error = cross(_grow(span, row, error), push)
         _grow(span, row + 2, scaled(dt, _grow(span, row + 1, error)))
 

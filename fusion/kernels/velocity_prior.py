@@ -8,12 +8,11 @@ import math
 
 from fusion.kernels import layout
 from fusion.kernels.buffers import Buffer, put_vector, put_vector_row, vector_at, vector_row
-from fusion.kernels.covariance import evolve
+from fusion.kernels.covariance import evolve, shear
 from fusion.kernels.imu_buffer import rewind
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_POSITION, D_VELOCITY, START, TIME, VALUE, Estimate, Filter, Sensor
 from fusion.kernels.rotations import inverse, rotate
-from fusion.kernels.simd import add_row
 from fusion.kernels.strapdown import navigation_of
 from fusion.kernels.vectors import AXES, ZERO, Vector, add, add_scaled, cross, dot, scaled, subtract
 
@@ -70,15 +69,13 @@ def _offset(f: Filter, e: Estimate, own: int) -> Vector:
 @helper
 def _shift_velocity(f: Filter, e: Estimate, own: int, sign: float) -> None:
     """Add the offset to the velocity, or take it off, in the mean and in the covariance."""
-    o, P = _offset(f, e, own), e.P
+    o = _offset(f, e, own)
     for i in range(D_VELOCITY, D_VELOCITY + 3):
         e.x[i + 1] += sign * o[i - D_VELOCITY]
         for k in range(3 + _ERRORS):
             weight, state = sign * f.scratch.offset_jacobian[k, i - D_VELOCITY], _state_of(k, own)
             if weight != 0.0:
-                add_row(P, i, weight, P, state, f.blocks.size)
-                for j in range(f.blocks.size):
-                    P[j, i] += weight * P[j, state]
+                shear(f, e, i, weight, state)
 
 
 @helper

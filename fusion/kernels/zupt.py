@@ -1,17 +1,20 @@
 """The stationarity detector, and the constraints that the filter measures for itself at each tick.
 
-Those are the zero-velocity update (ZUPT), the zero angular rate update (ZARU), and a planar body's floor.
+Those are the zero-velocity update (ZUPT), the zero angular rate update (ZARU), and those of `height`.
 """
 
 import math
 
 from fusion.kernels import layout, tuning
-from fusion.kernels.buffers import Buffer, put_vector, vector_at
+from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.covariance import dead_reckons
+from fusion.kernels.earth import spin
 from fusion.kernels.gaussian_sum import hypothesis, is_still
+from fusion.kernels.height import needs_ground
 from fusion.kernels.imu_buffer import reading
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_GYRO_BIAS, D_VELOCITY, FLOOR, VALUE, ZARU, ZUPT, Filter, Sensor
+from fusion.kernels.rotations import inverse, rotate
 from fusion.kernels.tuning import AVERAGING_TIME, SIGNIFICANCE
 from fusion.kernels.vectors import ZERO, Vector, add_scaled, dot, subtract
 
@@ -67,7 +70,7 @@ def detect_stationarity(f: Filter) -> None:
     """At a tick, set how much the IMU has moved in the last second, and which constraints to try."""
     own, e = f.stationarity, hypothesis(f, 0)
     velocity, own.motion, own.resting = vector_at(e.x, D_VELOCITY + 1), math.inf, False
-    own.next_constraint = FLOOR if f.settings.planar else layout.FIRST_SENSOR
+    own.next_constraint = FLOOR
     moving = dead_reckons(f) and dot(velocity, velocity) > tuning.SLOWEST_SPEED**2
     has_window = layout.WINDOW_TICKS * f.clock.tick_length <= min(f.clock.samples, layout.BUFFER_ROWS)
     if moving or f.alignment.levelling or not has_window or not (_may_rest(f) or _seeks_heading(f)):
@@ -97,9 +100,16 @@ def _put_reading(f: Filter, kind: int, m: int, value: Vector, sigma: float) -> b
 def put_constraint(f: Filter, slot: int) -> bool:
     """Whether the constraint in this slot holds now. If so, it is in the scratch row."""
     own, e = f.stationarity, hypothesis(f, 0)
+    if slot == FLOOR and f.settings.planar:
+        return bool(_put_reading(f, layout.ON_FLOOR, 2, (0.0, f.alignment.floor, 0.0), tuning.FLOOR_SIGMA))
     if slot == FLOOR:
-        floor = 0.0, f.alignment.floor, 0.0
-        return bool(f.settings.planar and _put_reading(f, layout.ON_FLOOR, 2, floor, tuning.FLOOR_SIGMA))
+        if not needs_ground(f):
+            return False
+        return bool(
+            _put_reading(
+                f, layout.ON_GROUND, 1, (f.alignment.floor / layout.TERRAIN_TIME, 0.0, 0.0), tuning.LOST_SPEED
+            )
+        )
     if slot == ZUPT:  # in the body's axes, so that it says nothing of the heading
         stands = is_still(f) and _may_rest(f) and f.clock.t - own.moving_t > AVERAGING_TIME
         sigma = tuning.STILL_FORCE / tuning.TICK_RATE
@@ -117,6 +127,7 @@ def put_constraint(f: Filter, slot: int) -> bool:
     # Whatever trembles may also turn slowly, which no number of samples averages away.
     (rate, scatter), force = _mean_and_scatter(f, _GYRO), _mean_and_scatter(f, _ACCEL)[0]
     least = layout.EARTH_RATE if own.resting else tuning.IDLING * tuning.STILL_RATE
+    rate = subtract(rate, rotate(inverse(quaternion_at(e.x, 0)), spin(f.earth[:])))
     _put_reading(f, layout.GYRO_BIAS, 3, rate, math.hypot(scatter, least))
     speed = 0.0
     for i in range(D_VELOCITY, D_VELOCITY + 2):

@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, checked, checked_covariance, checked_times, require_type
-from fusion.kernels.layout import IN_PYTHON, KIND, SIZE, TIME, VALUE
+from fusion.kernels.layout import IN_PYTHON, KIND, LONGEST_DELAY, SHORTEST_DELAY, SIZE, TIME, VALUE
 from fusion.measurements.added_state import AddedState
 from fusion.state import BLOCKS, ERROR_SIZE, State, block_slice
 
 _Self = TypeVar("_Self", bound="Measurement")
 
+_DELAY_WALK = 3e-4  # s/√s; two quartz clocks part by some 20 ms in an hour
 _NO_PARAMETERS = (0.0,) * (VALUE - SIZE - 1)
 
 
@@ -40,11 +41,15 @@ class Measurement(ABC):
     number, one per component, one per sample, or samples × components) or `cov` (one matrix, or one
     per sample). Measurements with the same `name` count as one sensor, in the gate and in statistics.
     `states` names any states that the model adds to the filter; it reads them from `state.added`.
+
+    `delay` is how many seconds late the stamps are. With `delay_sigma`, the filter learns it from there on.
     """
 
     states: Mapping[str, AddedState] = {}
     kernel_model = IN_PYTHON
     observes = 0  # a built-in model's flags of `kernels.layout`
+    is_receiver = False  # of GNSS
+    stamp_delay: AddedState | None = None
     packed_rows: Array  # a row per sample, as the kernels take it
 
     def __init__(
@@ -55,8 +60,12 @@ class Measurement(ABC):
         *,
         cov: ArrayLike | None = None,
         name: str | None = None,
+        delay: float | None = None,
+        delay_sigma: float | None = None,
     ) -> None:
         self.name = name or type(self).__name__
+        if delay is not None or delay_sigma is not None:
+            self.stamp_delay = delay_state(delay or 0.0, delay_sigma or 0.0)
         if cov is None and isinstance(t, float) and self._fill_plainly(t, value, sigma):
             return
         if np.ndim(t) == 0:
@@ -198,6 +207,15 @@ class Measurement(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, {len(self)} samples)"
+
+
+def delay_state(delay: float, sigma: float) -> AddedState | None:
+    if not (SHORTEST_DELAY <= delay <= LONGEST_DELAY and 0 <= sigma <= LONGEST_DELAY):
+        raise ValueError(
+            f"delay is {delay} and delay_sigma {sigma}; expected {SHORTEST_DELAY:g} to {LONGEST_DELAY:g} s, "
+            f"and 0 to {LONGEST_DELAY:g} s. Subtract a larger offset from the stamps."
+        )
+    return AddedState(delay, sigma, _DELAY_WALK * bool(sigma)) if delay or sigma else None
 
 
 def check_measurement(measurement: object) -> None:

@@ -44,8 +44,10 @@ class BuiltIn(Measurement):
         cov: ArrayLike | None = None,
         name: str | None = None,
         lever_arm: ArrayLike | None = None,
+        delay: float | None = None,
+        delay_sigma: float | None = None,
     ) -> None:
-        Measurement.__init__(self, t, value, sigma, cov=cov, name=name)
+        Measurement.__init__(self, t, value, sigma, cov=cov, name=name, delay=delay, delay_sigma=delay_sigma)
         if self.dimension not in self.sizes:
             raise ValueError(f"{self.name} has {self.dimension} components; expected {self.components}.")
         if lever_arm is not None:
@@ -82,7 +84,6 @@ class BuiltIn(Measurement):
         added = [np.atleast_1d(state.added.get(name, spec.value)) for name, spec in self.states.items()]
         x = np.concatenate([state.vector, *added, state.angular_rate])
         z, H = np.zeros(layout.LARGEST_MODEL), np.zeros((layout.LARGEST_MODEL, len(x) - 4))
-        model_at(
-            self.model, self.packed_rows[row], x, ERROR_SIZE if added else 0, state.mounting.vector, z, H
-        )
+        rig = state.mounting.vector, state.earth, self.is_receiver
+        model_at(self.model, self.packed_rows[row], x, ERROR_SIZE if added else 0, rig, z, H)
         return z[: self.dimension], H[: self.dimension]

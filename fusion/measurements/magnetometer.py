@@ -53,14 +53,15 @@ class Magnetometer(BuiltIn):
         value: ArrayLike,
         sigma: ArrayLike | None = None,
         *,
-        cov: ArrayLike | None = None,
-        name: str | None = None,
         declination: float | None = None,
         hard_iron: float = 30.0,
         distortion: float | None = None,
         distortion_time: float = 2.0,
+        **options: Any,
     ) -> None:
-        super().__init__(t, value, _NOISE if sigma is None and cov is None else sigma, cov=cov, name=name)
+        super().__init__(
+            t, value, _NOISE if sigma is None and options.get("cov") is None else sigma, **options
+        )
         if (
             len(self)
             and not _STRENGTHS[0] < (size := np.median(np.hypot.reduce(self.value, 1))) < _STRENGTHS[1]

@@ -50,7 +50,7 @@ def _probed(sample: Measurement, state: State, seed: int) -> tuple[State, Array]
     """A state nearby, and the Jacobian there. A model may be undefined there, as off a table's edge."""
     sizes = [[0.1] * 3, [0.5] * 6, [0.0] * 6]  # rad; m/s and m; no bias
     sizes += [[1.0 if added.sigma is None else added.sigma] * added.size for added in sample.states.values()]
-    start = state.with_vector(state.vector)
+    start = state.on_flat_earth()
     start.added = {name: np.atleast_1d(one.value) for name, one in sample.states.items()} | dict(state.added)
     step = np.sin(seed * (1.0 + np.arange(sample.error_size))) * np.concatenate(sizes)
     for share in (1.0, 0.1, -0.1, 0.01):

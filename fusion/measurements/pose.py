@@ -64,6 +64,8 @@ class RelativePose(BuiltIn):
         **options: Any,
     ) -> None:
         super().__init__(end, _joined(end, translation, rotation), sigma, **options)
+        if self.stamp_delay:
+            raise ValueError(f"{self.name} cannot learn a delay. Subtract it from start and end.")
         self.packed_rows[:, layout.START] = starts = checked_starts(start, self.t)
         if (early := starts[1:] < self.t[:-1]).any():
             i = early.argmax()

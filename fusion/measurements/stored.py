@@ -9,7 +9,7 @@ from fusion.measurements.barometer import Barometer
 from fusion.measurements.base import Measurement
 from fusion.measurements.beacon import Range
 from fusion.measurements.built_in import BuiltIn
-from fusion.measurements.gnss import Gnss, GnssVelocity
+from fusion.measurements.gnss import Gnss, GnssInFrame, GnssVelocity
 from fusion.measurements.heading import Heading
 from fusion.measurements.magnetometer import Magnetometer
 from fusion.measurements.mean_velocity import MeanVelocity
@@ -23,6 +23,7 @@ KINDS: dict[str, type[Measurement]] = {
     "position": Position,
     "velocity": Velocity,
     "gnss": Gnss,
+    "gnss_in_frame": GnssInFrame,
     "gnss_velocity": GnssVelocity,
     "pose": Pose,
     "relative_pose": RelativePose,
@@ -52,13 +53,15 @@ def taken_apart(measurement: Measurement) -> tuple[dict[str, Any], dict[str, Arr
             f"cannot save {measurement!r}: a file holds no code, so only the built-in measurements fit. "
             "Leave it out of the recording."
         )
-    labels = {"kind": _KIND_OF[type(measurement)], "name": measurement.name}
+    labels: dict[str, Any] = {"kind": _KIND_OF[type(measurement)], "name": measurement.name}
     if isinstance(measurement, BuiltIn):
         labels |= {
             key: value for key in measurement.options if (value := getattr(measurement, key)) is not None
         }
     if isinstance(measurement, MeanVelocity) and measurement.errors:
         labels |= vars(measurement.errors)
+    if (delay := measurement.stamp_delay) is not type(measurement).stamp_delay:
+        labels |= {"delay": delay.value if delay else 0.0, "delay_sigma": delay.sigma if delay else 0.0}
     arrays = {"t": measurement.t, "value": measurement.value, "cov": measurement.cov}
     parameters = measurement.packed_rows[:, _PARAMETERS]
     return labels, arrays | ({"parameters": parameters} if parameters.any() else {})
@@ -70,6 +73,7 @@ def put_together(labels: Mapping[str, Any], arrays: Mapping[str, Array]) -> Meas
         raise ValueError(f"a measurement is of kind {kind!r}; expected one of {', '.join(KINDS)}.")
     t, value = arrays["t"], arrays["value"]
     common: dict[str, Any] = {"cov": arrays["cov"], "name": labels.get("name")}
+    common |= {key: float(labels[key]) for key in ("delay", "delay_sigma") if key in labels}
     parameters = checked("parameters", arrays["parameters"], len(t), 6) if "parameters" in arrays else 0.0
     model: Any = KINDS[kind]
     options = {key: float(labels[key]) for key in getattr(model, "options", ()) if key in labels}
@@ -80,7 +84,7 @@ def put_together(labels: Mapping[str, Any], arrays: Mapping[str, Array]) -> Meas
         measurement = MeanVelocity(
             t - 1, t, value, **common, errors=PriorErrors(**errors) if errors else None
         )
-    elif model.options or model is Gnss:
+    elif model.options:
         measurement = model(t, value, **common, **options)
     else:  # their constructors take the value in other forms
         measurement = model.__new__(model)
