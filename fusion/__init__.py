@@ -11,6 +11,7 @@ Conventions, throughout `fusion`, `learned` and `sim`:
 - IMU noise is given as densities, and a residual is measured minus predicted.
 """
 
+from fusion.calibration.finding import calibrate
 from fusion.dead_reckoning import dead_reckon, strapdown
 from fusion.estimator.ekf import EKF, rest_periods
 from fusion.evaluation.alignment import align
@@ -26,6 +27,7 @@ from fusion.measurements.added_state import AddedState
 from fusion.measurements.barometer import Barometer
 from fusion.measurements.base import Measurement, UpdateResult
 from fusion.measurements.beacon import Range
+from fusion.measurements.calibration import Calibration, Delay
 from fusion.measurements.gnss import Gnss, GnssVelocity
 from fusion.measurements.heading import Heading
 from fusion.measurements.magnetometer import Magnetometer
@@ -47,6 +49,8 @@ __all__ = [
     "AddedState",
     "Barometer",
     "BodyVelocity",
+    "Calibration",
+    "Delay",
     "Gnss",
     "GnssVelocity",
     "Heading",
@@ -75,6 +79,7 @@ __all__ = [
     "ZeroRate",
     "ZeroVelocity",
     "align",
+    "calibrate",
     "dead_reckon",
     "evaluate",
     "plot",

@@ -12,7 +12,7 @@ import numpy as np
 from fusion._checks import Array
 from fusion.kernels import layout
 
-REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU", "not ready", "repeated", "waiting")
+REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU", "not ready", "repeated", "waiting", "suspended")
 INTERNAL = {"prior": layout.PRIOR, "rest": layout.ZUPT, "zero rate": layout.ZARU}
 _STEPS = ("repeated stamps", "tiny steps", "gaps", "long gaps")
 OUT_OF_DEPTH = 0.3  # the share of unfamiliar intervals from which a track is not to be trusted
@@ -23,7 +23,8 @@ class SensorReport:
     """`counts` is by `UpdateResult.reason`. `mean_nis`, per component of the accepted, should be near 1.
 
     The arrays have a row for each sample of a run, or for a live filter's latest. An innovation is measured
-    minus predicted, in its first six components.
+    minus predicted, in its first six components. `delay` is the last estimate and its sigma, where that is a state.
+    `mean_cost` is twice the negative log likelihood of a fix: the lower, the better it was foreseen.
     """
 
     counts: Counter[str]
@@ -31,8 +32,14 @@ class SensorReport:
     t: Array
     innovation: Array
     nis: Array
-    accepted: np.ndarray
-    is_internal: bool  # the prior, rest or the floor
+    reason: np.ndarray  # an index into `REASONS`
+    is_internal: bool  # the prior, rest, the floor or the ground
+    delay: tuple[float, float] | None
+    mean_cost: float
+
+    @property
+    def accepted(self) -> np.ndarray:
+        return np.asarray(self.reason <= layout.RECOVERED)
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count} {reason}" for reason, count in self.counts.items())
@@ -79,8 +86,10 @@ class Diagnostics:
                     rows[:, layout.TIME],
                     innovation[:, ~np.isnan(innovation).all(axis=0)],
                     rows[:, layout.NIS],
-                    rows[:, layout.OUTCOME] <= layout.RECOVERED,
+                    rows[:, layout.OUTCOME].astype(np.int8),
                     slot < layout.FIRST_SENSOR,
+                    (float(sensor["delay"][0]), math.sqrt(sensor["delay"][1])) if sensor["delay_state"] else None,
+                    float(sensor["cost_sum"]) / max(int(counts[: layout.OUTLIER + 1].sum()), 1),
                 )
         intervals = int(shared["sensors"]["counts"][layout.PRIOR].sum())
         return cls(

@@ -60,6 +60,21 @@ def logged_delay():
         yield log.info["source"], "delay: the corpus's, found, its sigma", fitted, *found.delays["gnss"]
 
 
+def clock_offset():
+    sets = {
+        "real receivers": corpus("hipnuc/val/*", "neu/val/*", "wid/val/*", "inertialnav/val/*"),
+        "kitti, 3 m at 1 Hz": long_drives(),
+        "walks, 3 m at 1 Hz": corpus("hinnet/val/*", "advio/val/advio-2?"),
+    }
+    for name, logs in sets.items():
+        ratios = []
+        for (seed, log), offset in product(enumerate(logs), (-55.0, -18.0, 3.0, 37.0)):
+            fixes = receiver_of(log) or [sim.gnss_fixes(log, 1, 3.0, seed)]
+            errors = [scored(as_command(log, [one.shifted(by) for one in fixes]), log)[0] for by in (offset, 0)]
+            ratios.append(np.subtract(*errors))
+        yield name, "error beyond that on one clock: median and worst", np.median(ratios), np.max(ratios)
+
+
 def repeats():
     rows = []
     for seed, log in enumerate(long_drives() * 2):
@@ -97,4 +112,4 @@ def round_earth():
         yield f"a simulated {kilometres} km with a barometer", "error; in 95%; fixes accepted", *np.mean(rows, 0)
 
 
-CASES = wander, delay, logged_delay, repeats, no_height, round_earth
+CASES = wander, delay, logged_delay, clock_offset, repeats, no_height, round_earth

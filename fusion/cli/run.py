@@ -36,6 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--mount-rpy", nargs=3, type=float, metavar="DEG",
         help="the IMU's roll, pitch and yaw on the body, as in a URDF")  # fmt: skip
     add("--mount-xyz", nargs=3, type=float, metavar="M", help="its place on the body: forward, left, up")
+    add("--gnss-sigma", type=float, metavar="M", help="the fixes' standard deviation (default: the log's, or 5)")
+    add("--gnss-delay", type=float, metavar="S", help="how late the receiver's stamps are (default: found)")
+    add("--gnss-lever-arm", nargs=3, type=float, metavar="M", help="the antenna's place on the body")
     add("-j", "--jobs", type=int, default=-1, help="logs at a time (default: one for each core)")
     options.add_scoring(parser)
     options.add_reading(parser)
@@ -49,6 +52,8 @@ def main(args: argparse.Namespace) -> None:
     (path,) = args.paths
     outcome = run_log(path, args.out or Path("results", name_of(path)), learned.load, settings)
     print(f"{path}: {outcome.log}", *(f"note: {one}" for one in outcome.notes), sep="\n")
+    if outcome.calibration:
+        print(f"calibration: {outcome.calibration}")
     print(f"fused {outcome.sources}\n{outcome.diagnostics}".strip())
     if outcome.scores:
         table = score_table({(mode,): row for mode, row in outcome.scores.items()}, ["mode"])

@@ -25,6 +25,10 @@ from fusion.trajectory import Trajectory
 def usable_series(filter: Filter, recording: Recording, measurements: Iterable[Measurement]) -> list[Series]:
     """The samples that the IMU covers, with fixes in metres. The others are counted as refused."""
     given = [measurements] if isinstance(measurements, Measurement) else list(measurements)
+    for one in given:
+        check_measurement(one)
+    if calibration := filter.setup.calibration:
+        given = [calibration.corrected(one, live=True) for one in given]
     usable = [_covered(filter, one, recording.t) for one in given]
     covered = {filter.slot(one) for one in usable if len(one)}
     for one in given:
@@ -41,7 +45,6 @@ def usable_series(filter: Filter, recording: Recording, measurements: Iterable[M
 
 
 def _covered(filter: Filter, series: Measurement, t: Array) -> Measurement:
-    check_measurement(series)
     early, late = series.t < t[0] - layout.LOOK_AHEAD, series.t > t[-1] + layout.LOOK_AHEAD
     inside = series[np.flatnonzero(~(early | late))] if early.any() or late.any() else series
     locked = inside.locked() if isinstance(inside, Gnss) else inside

@@ -21,6 +21,7 @@ from fusion.io.hdf5 import FILTER
 from fusion.kernels import layout
 from fusion.kernels.intervals import COLUMNS
 from fusion.measurements import stored
+from fusion.measurements.calibration import Calibration, Delay
 from fusion.mounting import UNMOUNTED, Mounting
 from fusion.priors.memories import Memory
 from fusion.state import State
@@ -34,8 +35,9 @@ def write_filter(path: str | PathLike[str], journal: Journal, heard: int, prior:
     snapshots = [Snapshot(setup.frozen, setup.blocks, Frame()), filter.snapshot()]
     snapshots += [one.snapshot for one in checkpoints if one.snapshot]
     initial = start and {"t": start.t, "vector": start.vector, "has_attitude": start.has_attitude}
+    delays = dict(setup.calibration.delays) if setup.calibration else {}
     description = {
-        "setup": {"initial": initial, "origin": setup.origin, "gate": setup.gate},
+        "setup": {"initial": initial, "origin": setup.origin, "gate": setup.gate, "delays": delays},
         "snapshots": [{"blocks": one.blocks, "frame": one.frame._asdict()} for one in snapshots],
         "checkpoints": [one._asdict() | {"snapshot": one.snapshot is not None} for one in checkpoints],
         "entries": [
@@ -157,7 +159,9 @@ def _setup(saved: dict[str, Any], start: Snapshot) -> Setup:
     mounting.vector = settings["mounting"].copy()  # to the last bit
     mounting = UNMOUNTED if np.array_equal(mounting.vector, UNMOUNTED.vector) else mounting
     origin, gravity = _with_tuples(saved["origin"]), float(settings["gravity"])
-    return Setup(start.frozen, start.blocks, initial, mounting, origin, saved["gate"], gravity)
+    delays = {name: Delay(*one) for name, one in saved.get("delays", {}).items()}
+    calibration = Calibration(delays) if delays else None
+    return Setup(start.frozen, start.blocks, initial, mounting, origin, saved["gate"], gravity, calibration)
 
 
 def _with_tuples(value: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from os import PathLike
 from typing import Any
@@ -25,6 +26,7 @@ from fusion.estimator.scheduler import Series
 from fusion.geodesy import checked_origin
 from fusion.kernels import algorithm, api, layout, tuning
 from fusion.measurements.base import Measurement, UpdateResult, check_measurement
+from fusion.measurements.calibration import Calibration
 from fusion.measurements.gnss import Gnss
 from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
 from fusion.mounting import UNMOUNTED, Mounting
@@ -36,6 +38,7 @@ from fusion.trajectory import Trajectory
 
 LOWEST_RATE = 10.0  # Hz
 LONGEST_FORECAST = 1.0  # s
+_UNCALIBRATED = Calibration()
 _new_result, _ndarray = tuple.__new__, np.ndarray  # live calls count their look-ups
 
 
@@ -50,6 +53,8 @@ class EKF:
         and "consumer" without one.
     mounting: where the IMU sits on the body that lever arms, wheels, headings and poses refer to.
         In `run`, by default, the recording's own.
+    calibration: what `fusion.calibrate` found on an earlier log of this rig: its delays, and its mounting
+        unless one is given.
     planar: the body stays on one level floor.
     rest: a very quiet IMU means standing still. By default, only with a prior or wheels.
     origin: the latitude, longitude and height of the frame's zero. By default, the first GNSS fix.
@@ -67,6 +72,7 @@ class EKF:
         noise: ImuNoise | str | None = None,
         prior_errors: PriorErrors | None = None,
         mounting: Mounting | None = None,
+        calibration: Calibration | None = None,
         planar: bool = False,
         rest: bool | None = None,
         origin: ArrayLike | None = None,
@@ -88,7 +94,8 @@ class EKF:
             require_type("initial", initial, State)
         errors = prior_errors or _own(prior, "errors", PriorErrors) or PriorErrors()
         require_type("prior_errors", errors, PriorErrors)
-        require_type("mounting", mounting := mounting or UNMOUNTED, Mounting)
+        require_type("calibration", calibration := calibration or _UNCALIBRATED, Calibration)
+        require_type("mounting", mounting := mounting or calibration.mounting or UNMOUNTED, Mounting)
         is_local, gravity = (
             gravity is None,
             GRAVITY if gravity is None else float(checked("gravity", gravity)),
@@ -99,10 +106,12 @@ class EKF:
         settings = {"gravity": gravity, "recover_after": recover_after, "planar": planar, "rest": rests}
         settings["local_gravity"] = is_local
         setup = new_setup(initial, noise, errors if has_prior else None, mounting, place, gate, **settings)
+        setup = replace(setup, calibration=calibration) if calibration.delays else setup
         self._open(prior, Journal(Filter(setup)), live)
 
     def _open(self, prior: VelocityPrior | None, journal: Journal, live: bool) -> None:
         self._prior, self._journal, self._filter = prior, journal, journal.filter
+        self._calibration = journal.filter.setup.calibration
         self._live_prior = None if prior is None else running.LivePrior(prior)
         self._record: np.ndarray | None = None  # while set, calls may go straight to the kernels
         if live:
@@ -134,6 +143,8 @@ class EKF:
     def update(self, measurement: Measurement) -> UpdateResult:
         """Fuse a measurement at its own time, up to 3 s back. For a series, the last sample's result."""
         outcome, record = layout.UNPREPARED, self._record
+        if self._calibration and isinstance(measurement, Measurement):
+            measurement = self._calibration.corrected(measurement, live=True)
         if record is not None and isinstance(measurement, Measurement):
             slot = self._filter.slots.get((measurement.name, measurement.kernel_model))
             if slot is not None:

@@ -183,7 +183,7 @@ class ErrorState(Memory):
                 part = np.array([follows[block.start + 1], -follows[block.start], 0.0])
                 x[block] += (R @ part - part) * (block.start != self.table["recent"])
                 direction[block] = R @ (-part[1], part[0], 0.0)
-        if delay := self.table["fix_delay"]:  # it moves the position along the new velocity
+        if delay := self.table["position_delay"]:  # it moves the position along the new velocity
             J[BLOCKS["position"], delay] = x[BLOCKS["velocity"]] - R @ velocity
         if size > self.table["states"]:  # the smoother's clones hold errors, not values
             direction[size // 2 :] = follows[size // 2 :]
@@ -231,7 +231,7 @@ def packed(shared: np.ndarray, means: np.ndarray, covariances: Array) -> Frozen:
         (table["size"], states, states),
         (table["coupled"], BASE_SIZE, states),
         (table["recent"], 0, states - 3),
-        ([table["fix_delay"], *f["sensors"]["delay_state"]], 0, states - 1),
+        ([table["position_delay"], table["velocity_delay"], *f["sensors"]["delay_state"]], 0, states - 1),
         (np.flatnonzero(table["nature"]), 0, states - 3),
         (table["imu_term_count"], 0, layout.MOST_IMU_TERMS),
         (terms, 0, [states - 1, 5, 5]),

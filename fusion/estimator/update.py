@@ -4,6 +4,7 @@ import numpy as np
 
 from fusion._checks import Array
 from fusion.estimator import alignment, initialization
+from fusion.estimator.error_state import ErrorState
 from fusion.estimator.filter import Filter
 from fusion.kernels import api, layout
 from fusion.measurements.base import Measurement
@@ -77,8 +78,7 @@ def _enter(filter: Filter, sample: Measurement, slot: int) -> bool:
         initialization.add_recent_position(state)
     if sensor["observes"] & layout.SEES_PLACE and sensor["observes"] & layout.SEES_HEADING:
         initialization.add_scale_factors(state, filter.setup)
-    if sample.stamp_delay:
-        _add_delay(filter, sample, sensor)
+    _add_delay(state, sample, sensor)
     sensor["is_receiver"] = sample.is_receiver
     sensor["first_state"] = next((state.blocks[name].start for name in sample.states), 0)
     sensor["threshold"] = initialization.nis_threshold(filter.setup.gate, sample.dimension)
@@ -88,13 +88,18 @@ def _enter(filter: Filter, sample: Measurement, slot: int) -> bool:
     return True
 
 
-def _add_delay(filter: Filter, sample: Measurement, sensor: np.void) -> None:
-    state, name = filter.state, f"{sample.name}.delay"
-    if name not in state.blocks and sample.stamp_delay:
-        state.add(name, sample.stamp_delay)
-    sensor["delay_state"] = state.blocks[name].start
-    if sample.kernel_model in (layout.POSITION, layout.POSE, layout.RANGE) and not state.table["fix_delay"]:
-        state.table["fix_delay"] = sensor["delay_state"]
+def _add_delay(state: ErrorState, sample: Measurement, sensor: np.void) -> None:
+    """Position follows the delay of its first sensor, and velocity that of its own, or else the same."""
+    table, name = state.table, f"{sample.name}.delay"
+    if sample.stamp_delay:
+        if name not in state.blocks:
+            state.add(name, sample.stamp_delay)
+        sensor["delay_state"] = state.blocks[name].start
+    if sample.kernel_model in (layout.POSITION, layout.POSE, layout.RANGE):
+        table["position_delay"] = table["position_delay"] or sensor["delay_state"]
+    sensor["holds_velocity"] = sample.kernel_model == layout.VELOCITY or sensor["observes"] & layout.SEES_FORWARD_SPEED
+    holders = state.sensors["delay_state"][state.sensors["holds_velocity"]]
+    table["velocity_delay"] = holders.min() if len(holders) else table["position_delay"]
 
 
 def _solve_unknown_states(filter: Filter, sample: Measurement) -> None:

@@ -115,6 +115,14 @@ def propagate(f: Filter, e: Estimate) -> None:
 
 
 @helper
+def admit_lost_speed(f: Filter, e: Estimate) -> None:
+    """Widen the velocity's variance, and the attitude's by the tilt that would explain as much."""
+    for j in range(3):
+        e.P[D_VELOCITY + j, D_VELOCITY + j] += tuning.LOST_SPEED**2
+        e.P[D_ATTITUDE + j, D_ATTITUDE + j] += (tuning.LOST_SPEED / (layout.GRAVITY * tuning.UNSEEN_TIME)) ** 2
+
+
+@helper
 def restart_recent_position(f: Filter, e: Estimate) -> None:
     """As dead reckoning begins, all of the position error counts as recent."""
     for i in range(3):

@@ -4,9 +4,10 @@ If that moment is still to come, the sample waits in a queue. A forecast's error
 """
 
 from fusion.kernels import layout, tuning
-from fusion.kernels.buffers import Buffer, vector_at
+from fusion.kernels.buffers import Buffer, quaternion_at, vector_at
+from fusion.kernels.covariance import shear
 from fusion.kernels.gaussian_sum import hypothesis
-from fusion.kernels.imu_buffer import rewind
+from fusion.kernels.imu_buffer import corrected, mean_reading, rewind
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, Estimate, Filter, Sensor
 from fusion.kernels.rotations import rotate
@@ -52,31 +53,45 @@ def dequeue(f: Filter) -> int:
 
 
 @helper
-def linearize_delay(f: Filter, e: Estimate, state: int, row: Buffer, t: float, then: Motion) -> None:
-    """Add the delay's column to `e.H`, and to `e.added_noise` what a linear model at `t` leaves out."""
-    ((q, v, _), rate), H, m, variance = then, e.H, int(row[layout.SIZE]), e.P[state, state]
+def linearize_delay(f: Filter, e: Estimate, state: int, m: int, t: float, then: Motion) -> None:
+    """Add the delay's column to `e.H`, and the noise of carrying the state to `t` to `e.added_noise`."""
+    ((q, v, _), rate), H, acceleration = then, e.H, ZERO
     span, power = abs(t - f.clock.t), e.noise_power[D_VELOCITY] * e.noise_factor
     unseen = (tuning.UNSEEN_ACCEL * max(t - f.clock.t, 0.0)) ** 2
-    needs_acceleration = (tuning.SIGNIFICANCE**2 * variance) ** 2 > row[layout.VALUE + m]
-    for i in range(m):
-        needs_acceleration |= vector_at(H[i], D_VELOCITY) != ZERO
-    acceleration = _clear_acceleration(f, e, t, v) if needs_acceleration else ZERO
-    bend = (tuning.SIGNIFICANCE * variance) ** 2 * dot(acceleration, acceleration)
     for i in range(m):
         by_velocity, by_position = vector_at(H[i], D_VELOCITY), vector_at(H[i], D_POSITION)
+        if by_velocity != ZERO and acceleration == ZERO:
+            acceleration = _acceleration(f, e, t)
         by_turning = dot(vector_at(H[i], D_ATTITUDE), rotate(q, rate))
         H[i, state] = -(by_turning + dot(by_velocity, acceleration) + dot(by_position, v))
         e.added_noise[i] = dot(by_velocity, by_velocity) * (power * span + unseen)
-        e.added_noise[i] += dot(by_position, by_position) * (span**2 * (power * span / 3 + unseen / 4) + bend)
+        e.added_noise[i] += dot(by_position, by_position) * span**2 * (power * span / 3 + unseen / 4)
 
 
 @helper
-def _clear_acceleration(f: Filter, e: Estimate, t: float, v: Vector) -> Vector:
-    """The acceleration just before `t`, less what noise or tilt may have made: that would seem to tell the delay."""
-    mean = scaled(1.0 / _WINDOW, subtract(v, rewind(f, e, t - _WINDOW, f.scratch.later_change)[0][1]))
-    variance = e.noise_power[D_VELOCITY] * e.noise_factor / _WINDOW
-    variance += layout.GRAVITY**2 * (e.P[D_ATTITUDE, D_ATTITUDE] + e.P[D_ATTITUDE + 1, D_ATTITUDE + 1])
-    shrunk: Vector = scaled(
-        max(1.0 - tuning.SIGNIFICANCE * variance / max(dot(mean, mean), 1e-12), 0.0), mean
-    )
-    return shrunk
+def _acceleration(f: Filter, e: Estimate, t: float) -> Vector:
+    """The mean around `t`. One sample's vibration would seem to tell the delay."""
+    end, change = min(t + _WINDOW / 2, f.clock.t), f.scratch.later_change
+    gained = subtract(rewind(f, e, end, change)[0][1], rewind(f, e, end - _WINDOW, change)[0][1])
+    mean: Vector = scaled(1.0 / _WINDOW, gained)
+    return mean
+
+
+@helper
+def rate_of_change(f: Filter, e: Estimate) -> tuple[Vector, Vector, Vector]:
+    """Of attitude, velocity and position, but for gravity."""
+    q, (rate, force) = quaternion_at(e.x, 0), corrected(f, e.x, *mean_reading(f, f.clock.tick_length))
+    return rotate(q, rate), rotate(q, force), vector_at(e.x, D_VELOCITY + 1)
+
+
+@helper
+def follow_delays(f: Filter, e: Estimate, before: tuple[Vector, Vector, Vector]) -> None:
+    """A longer delay of its sensor moves a state along its own rate of change, which an update has changed.
+
+    Unless the covariance follows, that correction passes for a manoeuvre, and seems to reveal the delay.
+    """
+    after, blocks = rate_of_change(f, e), f.blocks
+    for i in range(D_POSITION + 3):
+        state = blocks.position_delay if i >= D_POSITION else blocks.velocity_delay * (not f.alignment.levelling)
+        if state:
+            shear(f, e, i, after[i // 3][i % 3] - before[i // 3][i % 3], state)

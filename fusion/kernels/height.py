@@ -18,7 +18,7 @@ def note_what_is_held(f: Filter, row: Buffer) -> None:
         whole, upward = dot(v, v) + dot(p, p), v[2] ** 2 + p[2] ** 2
         if whole > 0.0:
             f.clock.aided_t = f.clock.t
-            has_say = row[VALUE + m + i * (m + 1)] < upward * (tuning.LOST_SPEED * layout.TERRAIN_TIME) ** 2
+            has_say = row[VALUE + m + i * (m + 1)] < layout.NO_SAY**2
             if has_say and tuning.SIGNIFICANCE**2 * upward > whole:
                 f.clock.height_t = f.clock.t
 

@@ -7,7 +7,7 @@ from fusion.kernels.layout import ACCEPTED, TOO_NEW, TOO_OLD, Estimate, Filter
 from fusion.kernels.rotations import compose, exp
 from fusion.kernels.strapdown import Navigation, Sample, navigation_of, step, unbiased
 from fusion.kernels.transition import accumulate, accumulate_coast, accumulate_imu_terms, transition
-from fusion.kernels.vectors import Vector, add, add_scaled, blend, scaled
+from fusion.kernels.vectors import ZERO, Vector, add, add_scaled, blend, scaled
 
 _COASTED = 7
 
@@ -45,6 +45,16 @@ def corrected(f: Filter, x: Buffer, gyro: Vector, accel: Vector) -> Sample:
 def reading(f: Filter, number: int) -> Sample:
     imu, i = f.imu, number & (layout.BUFFER_ROWS - 1)
     return (imu[i, 1], imu[i, 2], imu[i, 3]), (imu[i, 4], imu[i, 5], imu[i, 6])
+
+
+@helper
+def mean_reading(f: Filter, count: int) -> Sample:
+    """Of the newest samples."""
+    count, gyro, accel = max(min(count, f.clock.samples), 1), ZERO, ZERO
+    for number in range(f.clock.samples - count, f.clock.samples):
+        sample = reading(f, number)
+        gyro, accel = add_scaled(gyro, 1.0 / count, sample[0]), add_scaled(accel, 1.0 / count, sample[1])
+    return gyro, accel
 
 
 @inline

@@ -5,7 +5,8 @@ import math
 from fusion.kernels import layout
 from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.consider import restrict_gain
-from fusion.kernels.covariance import dead_reckons, shear
+from fusion.kernels.covariance import dead_reckons
+from fusion.kernels.delay import follow_delays, rate_of_change
 from fusion.kernels.jit import helper
 from fusion.kernels.layout import D_ATTITUDE, D_YAW, SIZE, VALUE, WORLD_VECTOR, Estimate, Filter, Sensor
 from fusion.kernels.rotations import compose, exp, log, rotate
@@ -79,7 +80,11 @@ def correct(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
             add_row(work, m + k, -noise, work, j, size)
         for i in range(size):
             add_row(e.P, i, -work[k, i], work, m + k, size)
+    has_delay = f.blocks.position_delay or f.blocks.velocity_delay
+    before = rate_of_change(f, e) if has_delay else (ZERO, ZERO, ZERO)
     _inject(f, e, work[error], sensor.observes & layout.SEES_HEADING != 0)
+    if has_delay:
+        follow_delays(f, e, before)
 
 
 @helper
@@ -112,8 +117,6 @@ def _inject(f: Filter, e: Estimate, error: Buffer, by_fix: bool) -> None:
                 turned = cross((P[j, 0], P[j, 1], P[j, 2]), moved)
                 for k in range(3):
                     P[j, i + k] += turned[k]
-    if f.blocks.fix_delay:
-        _follow_delay(f, e, error)
     for i in range(3, size):
         x[i + 1] += error[i]
     if recent:  # it has a covariance, but no value
@@ -121,18 +124,3 @@ def _inject(f: Filter, e: Estimate, error: Buffer, by_fix: bool) -> None:
     for i in range(size):
         for j in range(i):
             P[i, j] = P[j, i] = 0.5 * (P[i, j] + P[j, i])
-
-
-@helper
-def _follow_delay(f: Filter, e: Estimate, error: Buffer) -> None:
-    """A longer delay of the fixes moves the state along its own rate of change, which `error` has changed.
-
-    Unless the covariance follows, that correction passes for a manoeuvre, and seems to reveal the delay.
-    """
-    q, up = quaternion_at(e.x, 0), (0.0, 0.0, f.settings.gravity)
-    pushed = subtract(cross(vector_at(error, D_ATTITUDE), up), rotate(q, vector_at(error, layout.D_ACCEL_BIAS)))
-    turned = rotate(q, vector_at(error, layout.D_GYRO_BIAS))
-    for k in range(3):
-        shear(f, e, layout.D_POSITION + k, error[layout.D_VELOCITY + k], f.blocks.fix_delay)
-        shear(f, e, layout.D_VELOCITY + k, pushed[k], f.blocks.fix_delay)
-        shear(f, e, D_ATTITUDE + k, -turned[k], f.blocks.fix_delay)

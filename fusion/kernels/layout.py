@@ -21,6 +21,7 @@ D_YAW = D_ATTITUDE + 2
 PLAIN, WORLD_VECTOR, WORLD_POSITION, WORLD_ATTITUDE = range(4)  # how three states turn with the world
 GRAVITY, EARTH_RATE = 9.80665, 7.292115e-5  # m/s² and rad/s
 TERRAIN_TIME = 300.0  # s in which a height that nothing holds returns to where it was lost
+NO_SAY = 1e3  # m, or m/s; a component with this standard deviation only fills its place
 WINDOW_TICKS = round(AVERAGING_TIME * TICK_RATE)
 
 # Limits, which bound memory and time.
@@ -56,9 +57,10 @@ SEES_TILT = 8  # so it waits while the filter levels itself
 SEES_DISTANCE = 16  # from a beacon
 SEES_SPEED = 32  # in the body's axes: the filter dead reckons on it
 SEES_FORWARD_SPEED = 64  # so it can tell a smooth cruise from rest
+FIX = SEES_PLACE | SEES_HEADING
 
 # What became of a measurement, and the row that reports it.
-OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY, REPEATED, WAITING = tuple(range(8))
+OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY, REPEATED, WAITING, SUSPENDED = tuple(range(9))
 DUE, UNPREPARED, OUT_OF_SEQUENCE = -1, -2, -3  # on the way there
 OUTCOME, NIS, INNOVATION, REPORT_SIZE = 1, 2, 3, 3 + LARGEST_MODEL
 
@@ -80,6 +82,7 @@ SETTINGS = _record(
     ("local_gravity", "?"),  # it follows latitude and height, once those are known
     ("scale_sigmas", "f8", 2),  # of the gyro's and the accelerometer's scale factors
     ("mounting", "f8", 7),  # IMU to body (w, x, y, z), then the IMU's place on the body
+    ("X", "f8", 12),
     ("recover_after", "f8"),
     ("planar", "?"),
     ("rest", "i1"),
@@ -105,6 +108,7 @@ CLOCK = _record(
     ("newest_interval", "f8"),  # of those that wait for ticks
     ("speed_t", "f8"),  # of the latest measurement of speed
     ("forward_speed_t", "f8"),
+    ("fix_t", "f8"),  # of the latest fix of position or velocity that was fused
     ("aided_t", "f8"),  # of the latest that held position or velocity
     ("height_t", "f8"),  # and their vertical part
 )
@@ -114,7 +118,8 @@ BLOCK_TABLE = _record(
     ("states", "i8"),  # how many are in use
     ("size", "i8"),  # the same, with the smoother's clones
     ("recent", "i8"),  # where the recent part of the position error lies, or 0
-    ("fix_delay", "i8"),  # where the delay of the first sensor of position lies, or 0
+    ("position_delay", "i8"),  # where the delay of the sensor that holds the position lies, or 0
+    ("velocity_delay", "i8"),  # likewise
     ("coupled", "i8"),  # no state from here on changes the navigation errors
     ("imu_term_count", "i8"),
     ("imu_terms", "i2", (MOST_IMU_TERMS, 3)),  # a state, the channel that errs, the one that it multiplies
@@ -157,6 +162,7 @@ SENSOR = _record(
     ("slip_power", "f8"),
     ("independent", "?"),
     ("is_receiver", "?"),  # of GNSS: its axes are the local east, north and up, and it may repeat itself
+    ("holds_velocity", "?"),
     ("is_frozen", "?"),  # the machine has moved on since its output last changed
     ("last_value", "f8", 2),
     ("changed_t", "f8"),
@@ -164,8 +170,12 @@ SENSOR = _record(
     ("cloned_t", "f8"),  # of the pose that its states hold
     ("mean_speed", "f8", 3),  # lately, in its own standard deviations
     ("mean_speed_variance", "f8"),
+    ("mean_miss", "f8", 3),  # likewise, its innovation
+    ("suspended", "f8"),  # s for which it must agree before it is fused again
     ("counts", "i8", len(OUTCOMES)),
     ("nis_sum", "f8"),  # per degree of freedom, of the accepted
+    ("cost_sum", "f8"),  # twice the negative log likelihood, of those that met the gate
+    ("delay", "f8", 2),  # as last estimated, and its variance
     ("report", "f8", REPORT_SIZE),
 )
 
@@ -235,6 +245,7 @@ ESTIMATE = _record(
     ("added_noise", "f8", MOST_COMPONENTS),  # and then its diagonal grows by these
     ("outcome", "i8"),
     ("nis", "f8"),
+    ("sample_cost", "f8"),
 )
 
 SCRATCH = _record(

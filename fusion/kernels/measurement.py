@@ -2,7 +2,7 @@
 
 import math
 
-from fusion.kernels import layout, receiver
+from fusion.kernels import layout, receiver, speeds
 from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.covariance import dead_reckons, restart_recent_position
 from fusion.kernels.delay import enqueue, linearize_delay, must_wait, sampled_at
@@ -48,7 +48,7 @@ def screen(f: Filter, sensor: Sensor, row: Buffer, verdict: int) -> int:
     outcome = reach(f, row[TIME]) or (reach(f, row[START]) if is_interval else layout.ACCEPTED)
     if outcome != layout.ACCEPTED:
         return int(outcome)
-    if sensor.observes & layout.SEES_TILT and f.alignment.levelling:
+    if (sensor.observes & layout.SEES_TILT and f.alignment.levelling) or speeds.awaits_heading(f, sensor):
         return layout.NOT_READY
     if verdict == layout.UNPREPARED and f.scratch.is_repeat and receiver.is_stale(f, sensor, row):
         return layout.REPEATED
@@ -65,6 +65,8 @@ def screen(f: Filter, sensor: Sensor, row: Buffer, verdict: int) -> int:
 def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
     if sensor.observes & layout.SEES_HEADING:
         note_observability(f)
+    if sensor.suspended or speeds.only_constrains(f, sensor):
+        return DUE
     if sensor.observes & layout.SEES_SPEED:
         f.scratch.starts_reckoning, f.clock.speed_t = not dead_reckons(f), f.clock.t
         if not only_clones(row):
@@ -81,7 +83,7 @@ def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
 def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
     """Fill `e.residual`, `e.H` and the noise; for a model in Python, the first two come filled."""
     sensor, kind, m, e.noise_scale = f.sensors[slot], int(row[KIND]), int(row[SIZE]), 1.0
-    own = sensor.first_state
+    own = sensor.first_state * (kind != layout.SIDE_SLIP or speeds.has_had_fixes(f))
     for i in range(m):
         e.added_noise[i] = 0.0
     if f.scratch.starts_reckoning:
@@ -110,7 +112,9 @@ def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
     if f.settings.planar and sensor.observes & layout.SEES_PLACE and kind != layout.ON_FLOOR:
         _ignore_height(f, e, m)
     if sensor.delay_state:
-        linearize_delay(f, e, sensor.delay_state, row, t, then)
+        linearize_delay(f, e, sensor.delay_state, m, t, then)
+    if kind == layout.SIDE_SLIP:
+        speeds.add_sway(e, sensor, row)
     for i in range(m * (t != f.clock.t)):
         _to_present(f, e, i)
 
@@ -169,9 +173,9 @@ def conclude(f: Filter, slot: int, event: int, row: Buffer, outcome: int) -> Non
     if only_clones(row):
         sensor.cloned_t = t if outcome == DUE else sensor.cloned_t
         return
+    if outcome == DUE:
+        _draw_lessons(f, slot, row)
     _report(f, slot, row, outcome)
-    if outcome == DUE and slot != layout.FLOOR and hypothesis(f, 0).outcome <= layout.RECOVERED:
-        note_what_is_held(f, row)
     if kind == layout.RELATIVE_POSE:
         for i in range(VALUE):
             f.scratch.row[i] = t if i == START else row[i]
@@ -179,10 +183,28 @@ def conclude(f: Filter, slot: int, event: int, row: Buffer, outcome: int) -> Non
 
 
 @inline
+def _draw_lessons(f: Filter, slot: int, row: Buffer) -> None:
+    sensor, outcome = f.sensors[slot], hypothesis(f, 0).outcome
+    if outcome <= layout.RECOVERED and slot != layout.FLOOR:
+        note_what_is_held(f, row)
+    if speeds.can_be_refuted(f, sensor, row):
+        speeds.judge_speed(f, slot, row)
+    elif outcome <= layout.RECOVERED and sensor.observes & layout.FIX == layout.FIX:
+        f.clock.fix_t = f.clock.t
+        for other in range(layout.FIRST_SENSOR, layout.MOST_SENSORS * (outcome == layout.RECOVERED)):
+            if f.sensors[other].observes & layout.SEES_SPEED:  # it may be what led the state astray
+                speeds.suspend(f, f.sensors[other])
+
+
+@inline
 def _report(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
     sensor, e, m, nis = f.sensors[slot], hypothesis(f, 0), int(row[SIZE]), math.nan
     if outcome == DUE:
-        outcome, nis, sensor.fused_t = e.outcome, e.nis, row[TIME]
+        outcome, nis, sensor.fused_t, state = e.outcome, e.nis, row[TIME], sensor.delay_state
+        outcome = layout.SUSPENDED if sensor.suspended and outcome == layout.OUTLIER else outcome
+        sensor.cost_sum += e.sample_cost
+        if state:
+            sensor.delay[0], sensor.delay[1] = e.x[state + 1], e.P[state, state]
     elif outcome == layout.ACCEPTED:  # a prior, against standing still
         nis = 0.0
         for i in range(m):
@@ -192,7 +214,7 @@ def _report(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
     sensor.counts[layout.WAITING] -= f.scratch.has_waited
     sensor.report[TIME], sensor.report[layout.OUTCOME], sensor.report[layout.NIS] = row[TIME], outcome, nis
     for i in range(layout.LARGEST_MODEL):
-        is_known = i < m and outcome <= layout.OUTLIER
+        is_known = i < m and not math.isnan(nis)
         sensor.report[layout.INNOVATION + i] = e.residual[i] if is_known else math.nan
     if outcome == layout.ACCEPTED:
         sensor.nis_sum += nis / m

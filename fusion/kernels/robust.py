@@ -4,15 +4,14 @@ import math
 
 from fusion.kernels import layout, receiver, tuning
 from fusion.kernels.buffers import Buffer, vector_at
-from fusion.kernels.covariance import dead_reckons
+from fusion.kernels.covariance import admit_lost_speed, dead_reckons
 from fusion.kernels.gaussian_sum import SPACING
 from fusion.kernels.jit import helper
 from fusion.kernels.kalman import estimate_error, innovate
 from fusion.kernels.layout import D_ACCEL_BIAS, D_ATTITUDE, D_GYRO_BIAS, D_VELOCITY, D_YAW, Estimate, Filter
 from fusion.kernels.simd import add_row
+from fusion.kernels.speeds import can_be_refuted
 from fusion.kernels.vectors import dot
-
-_LOST_TILT = tuning.LOST_SPEED / (layout.GRAVITY * tuning.UNSEEN_TIME)  # which would explain that speed
 
 
 @helper
@@ -33,8 +32,9 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
             e.noise_scale = 1.0
             nis, determinant = innovate(f, e, row)
     e.nis, e.outcome = nis, layout.ACCEPTED
-    if f.count > 1:
-        e.cost += min(nis, threshold) + math.log(determinant)
+    e.sample_cost = min(nis, threshold) + math.log(determinant) if is_fix or f.count > 1 else 0.0
+    if f.count > 1 and not sensor.suspended:
+        e.cost += e.sample_cost
     if is_fix and not dead_reckons(f) and threshold < math.inf and math.isfinite(nis):
         _adapt_process_noise(e, min(nis, threshold) / m)
     if not nis <= threshold and f.scratch.is_repeat:  # the machine stands, but somewhere else
@@ -44,7 +44,10 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
         gate.outliers_since = gate.outliers_since if gate.outliers else now
         gate.outliers += 1
         waited = gate.outliers > tuning.OUTLIER_RUN and now - gate.outliers_since >= sensor.patience
-        e.outcome = layout.RECOVERED if waited and math.isfinite(nis) else layout.OUTLIER
+        recovers = waited and math.isfinite(nis) and not can_be_refuted(f, sensor, row)
+        e.outcome = layout.RECOVERED if recovers else layout.OUTLIER
+    elif sensor.suspended:
+        e.outcome, gate.outliers = layout.OUTLIER, 0
     if e.outcome == layout.OUTLIER:
         if is_fix and gate.outliers == 1 and nis < tuning.HEAVY_TAIL * threshold:
             # If the filter is the one that erred, the next fix will miss by as much, and then pass.
@@ -86,9 +89,7 @@ def _reset_covariance(f: Filter, e: Estimate, m: int, relapsed: bool) -> None:
                         P[block + j, block + k] += variance * seen[j] * seen[k] / dot(seen, seen) ** 2
                 break
     # Whatever drove the state away may still be at work. If fixes soon need another reset, it is the heading.
-    for j in range(3):
-        P[D_VELOCITY + j, D_VELOCITY + j] += tuning.LOST_SPEED**2
-        P[D_ATTITUDE + j, D_ATTITUDE + j] += _LOST_TILT**2
+    admit_lost_speed(f, e)
     if relapsed and not f.has_prior:
         P[D_YAW, D_YAW] += SPACING**2
 

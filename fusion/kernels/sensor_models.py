@@ -106,12 +106,15 @@ def evaluate(
             put_vector(z, 0, (dot(axes[0], true), dot(axes[1], true), dot(axes[2], true)))
             _project(axes, H)
         if kind != layout.VELOCITY:
-            gain, true = 1.0 + x[own + 1] if own else 1.0, rotate(inverse(body), vector_at(z, 0))
+            is_scaled = own and kind == layout.BODY_VELOCITY
+            gain, true = 1.0 + x[own + 1] if is_scaled else 1.0, rotate(inverse(body), vector_at(z, 0))
             _change_axes(inverse(body), gain, H, 0, width)
             put_vector(z, 0, scaled(gain, true))
-            if own:
+            if is_scaled:
                 H[0, own], H[1, own], H[2, own] = true
         if kind == layout.SIDE_SLIP:
+            if own:
+                _allow_for_mounting(rotate(inverse(to_imu), rate), x, own, z, H)
             _keep_rows(z, H, 1, width)
     else:
         arm = rotate(q, lever)
@@ -134,6 +137,23 @@ def evaluate(
             if kind == layout.RELATIVE_POSE:
                 body = _from_clone(body, x, own, z, H, width)
             put_vector(z, 3, log(body))
+
+
+@helper
+def _allow_for_mounting(rate: Vector, x: Buffer, own: int, z: Buffer, H: Buffer) -> None:
+    """Take from a velocity in body axes what the added states explain.
+
+    They are the slopes of the direction of travel, to the left and up; how far the point lies ahead of the
+    axle; and the angle by which the tyres slip for each m/s² of a turn.
+    """
+    speed, (left, up, ahead), slip = z[0], vector_at(x, own + 1), x[own + 4]
+    sideways = left + slip * rate[2] * speed
+    for j in range(layout.D_ACCEL_BIAS):
+        H[1, j] -= (2.0 * sideways - left) * H[0, j]
+        H[2, j] -= up * H[0, j]
+    z[1] -= sideways * speed + ahead * rate[2]
+    z[2] -= up * speed
+    H[1, own], H[2, own + 1], H[1, own + 2], H[1, own + 3] = -speed, -speed, -rate[2], -rate[2] * speed**2
 
 
 @helper

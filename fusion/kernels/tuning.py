@@ -47,4 +47,5 @@ SLOWEST_SPEED = 0.1      # m/s; what is slower may be at rest, and does not show
 IDLING = 4.0             # times those three; a parked machine stays under that with its motors running
 LARGEST_BIAS = 0.05      # rad/s; a steady rate beyond this is a turn
 LONGEST_SPIN = 60.0      # s; if a slow turn on the spot seems to last longer, the bias has changed
+SWAY = 0.01              # rad; by which a car's body points beside its path, from second to second
 FLOOR_SIGMA = 0.02       # m, and m/s; how flat a planar body's floor is

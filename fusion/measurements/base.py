@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, checked, checked_covariance, checked_times, require_type
-from fusion.kernels.layout import IN_PYTHON, KIND, LONGEST_DELAY, SHORTEST_DELAY, SIZE, TIME, VALUE
+from fusion.kernels.layout import IN_PYTHON, KIND, LONGEST_DELAY, SHORTEST_DELAY, SIZE, START, TIME, VALUE
 from fusion.measurements.added_state import AddedState
 from fusion.state import BLOCKS, ERROR_SIZE, State, block_slice
 
@@ -49,6 +49,7 @@ class Measurement(ABC):
     kernel_model = IN_PYTHON
     observes = 0  # a built-in model's flags of `kernels.layout`
     is_receiver = False  # of GNSS
+    spans_time = False  # each sample has a start too
     stamp_delay: AddedState | None = None
     packed_rows: Array  # a row per sample, as the kernels take it
 
@@ -196,6 +197,12 @@ class Measurement(ABC):
         part = copy.copy(self)
         part.packed_rows = table
         return part
+
+    def shifted(self: _Self, seconds: float) -> _Self:
+        """A copy whose stamps are that much later."""
+        table = self.packed_rows.copy()
+        table[:, [TIME, START] if self.spans_time else TIME] += seconds
+        return self.with_table(table)
 
     def __len__(self) -> int:
         return len(self.packed_rows)

@@ -35,6 +35,7 @@ class MeanVelocity(Measurement):
 
     kernel_model, observes = layout.MEAN_VELOCITY, layout.SEES_SPEED | layout.SEES_FORWARD_SPEED
     errors: PriorErrors | None = None
+    spans_time = True
 
     def __init__(
         self,

@@ -52,7 +52,7 @@ class RelativePose(BuiltIn):
     """
 
     model, sizes, components = layout.RELATIVE_POSE, (6,), _COMPONENTS
-    observes, sealed = layout.SEES_SPEED | layout.SEES_TILT, True
+    observes, sealed, spans_time = layout.SEES_SPEED | layout.SEES_TILT, True, True
 
     def __init__(
         self,

@@ -9,6 +9,12 @@ from fusion.kernels import layout
 from fusion.measurements.added_state import AddedState
 from fusion.measurements.built_in import BuiltIn
 
+_CHASSIS = {
+    "misalignment": AddedState(np.zeros(2), 0.1),  # rad; the direction of travel, to the left and up
+    "axle": AddedState(0.0, 1.0),  # m behind
+    "slip": AddedState(0.0, 0.005),  # rad for each m/s² of a turn
+}
+
 
 class BodyVelocity(BuiltIn):
     """Forward, left and, if known, up, in m/s. `scale` is the spread of a relative error to learn."""
@@ -56,7 +62,8 @@ class WheelSpeed(BodyVelocity):
 class NoSideSlip(BuiltIn):
     """At times `t`, the body moves neither sideways nor off the ground.
 
-    That holds between the wheels that do not steer: the body's origin, or else `lever_arm`.
+    That holds between the wheels that do not steer: the body's origin, or else `lever_arm`. Where there are
+    fixes, the filter learns by how much that place and the mounting are off, and how far the tyres slip.
     """
 
     model, sizes, components = layout.SIDE_SLIP, (2,), "left and up"
@@ -64,3 +71,7 @@ class NoSideSlip(BuiltIn):
 
     def __init__(self, t: ArrayLike, sigma: ArrayLike = 0.1, **options: Any) -> None:
         super().__init__(t, np.zeros((*np.shape(t), 2)), sigma, **options)
+        self._set_options()
+
+    def _added_states(self) -> dict[str, AddedState]:
+        return {f"{self.name}.{part}": state for part, state in _CHASSIS.items()}

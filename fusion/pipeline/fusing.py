@@ -2,15 +2,19 @@
 
 import copy
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fusion._checks import Array
+from fusion.diagnostics import SensorReport
 from fusion.evaluation.alignment import align
 from fusion.evaluation.metrics import Scores
 from fusion.evaluation.modes import FUSED, score_modes, three_modes
 from fusion.io import hdf5
 from fusion.io.conditioning import unit_detection
+from fusion.kernels import layout
 from fusion.pipeline.planning import Plan, plan_for
 from fusion.pipeline.settings import PriorLoader, Settings
 from fusion.recording import Recording
@@ -18,6 +22,7 @@ from fusion.trajectory import Trajectory
 
 _LARGEST_SIGMA = 5.0  # m; a track that nothing holds is refused once its sigma has grown past this
 _FIT_TIME = 10.0  # s
+_BRIEF = 8.0  # s; a sensor that is left out for less has merely had a bad moment
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def fuse(recording: Recording, settings: Settings, load_prior: PriorLoader) -> F
             rest=plan.rest,
         )
 
-    plan, began = plan_for(recording, settings), time.perf_counter()
+    plan, began = plan_for(recording, settings, load_prior), time.perf_counter()
     modes = run(plan)
     if settings.prior is None and modes[FUSED].diagnostics.prior_out_of_depth:
         unaided = plan_for(recording, replace(settings, prior="none"))
@@ -87,9 +92,28 @@ def _cautions(trajectory: Trajectory, plan: Plan) -> list[str]:
             "unlike its training, so do not trust this track. Choose another with --prior, or train one."
         )
     for name, sensor in diagnostics.sensors.items():
-        if not sensor.is_internal and len(sensor.accepted) >= 10 and (share := sensor.accepted.mean()) < 0.7:
-            cautions.append(f"only {share:.0%} of {name} fitted. Check its units, clock and mounting.")
+        cautions += [] if sensor.is_internal else _faults(name, sensor, float(trajectory.t[0]))
     return cautions
+
+
+def _faults(name: str, sensor: SensorReport, began: float) -> Iterator[str]:
+    if spell := _longest(sensor.t - began, sensor.reason == layout.REPEATED):
+        yield f"{name} is stuck {spell}: it repeats itself while the machine moves. Those rows are left out."
+    if spell := _longest(sensor.t - began, sensor.reason == layout.SUSPENDED):
+        yield (
+            f"{name} disagrees with the fixes and the IMU, longest {spell}, and is left out there. "
+            "Check that it is not stuck, and its sign, units and mounting."
+        )
+    gated = sensor.reason <= layout.OUTLIER
+    if gated.sum() >= 10 and (share := sensor.accepted[gated].mean()) < 0.7:
+        yield f"only {share:.0%} of {name} fitted. Check its units, clock and mounting."
+
+
+def _longest(t: Array, holds: np.ndarray) -> str:
+    """The longest spell, if it is worth a word."""
+    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2)
+    start, end = max(t[edges - (0, 1)].tolist(), key=lambda spell: spell[1] - spell[0], default=(0, 0))
+    return f"from {start:.0f} to {end:.0f} s" if end - start > _BRIEF else ""
 
 
 def _placed(estimate: Trajectory, truth: Trajectory) -> tuple[Trajectory, str]:

@@ -5,10 +5,10 @@ import numpy as np
 from fusion._checks import Array
 from fusion.estimator.ekf import EKF, rest_periods
 from fusion.io.conditioning.streams import gap_length
+from fusion.measurements.calibration import Calibration
 from fusion.noise import GRAVITY
 from fusion.pipeline.planning import ON_FOOT, plan_for, why_not_on_foot
 from fusion.pipeline.settings import PriorLoader, Settings
-from fusion.pipeline.wheel_mounting import roll_pitch_yaw
 from fusion.recording import Recording
 
 _SMALLEST_RANGES = {"gyro": np.radians(125), "accel": 2 * GRAVITY}  # chips double these
@@ -28,10 +28,11 @@ class Inspection:
         self.gaps, self.rests = np.column_stack([t[before], t[before + 1]]), np.empty((0, 2))
         ends = {name: _clipping(getattr(recording, name), least) for name, least in _SMALLEST_RANGES.items()}
         self.clipped = {name: (count, end) for name, (count, end) in ends.items() if count}
+        self.calibration = Calibration()
         try:
-            plan = plan_for(recording, Settings())
+            plan = plan_for(recording, Settings(), load_prior)
             self.plan = f"fuses {plan}" + "; nothing holds the position" * (not plan.is_held)
-            self.notes += plan.notes
+            self.notes, self.calibration = self.notes + list(plan.notes), plan.calibration
             self.rests = rest_periods(recording) - recording.t[0]
         except ValueError as error:
             self.plan = f"stops: {error}"
@@ -51,7 +52,7 @@ class Inspection:
             *((one.name, f"{len(one)} samples of {type(one).__name__}") for one in r.measurements),
         ]
         if mounting := r.mounting:
-            rows.append(("mounting", f"{roll_pitch_yaw(mounting.rotation)}, at {mounting.offset.round(3)} m"))
+            rows.append(("mounting", f"{mounting.angles}, at {mounting.offset.round(3)} m"))
         if truth := r.truth:
             attitude = "no attitude" if truth.attitude_wxyz is None else "with attitude"
             rows.append(("truth", f"{len(truth)} rows, {attitude}"))
@@ -61,6 +62,7 @@ class Inspection:
             ("clipping", "; ".join(clipping) or "none"),
             ("at rest", _spells(self.rests)),
             (f"{ON_FOOT} prior", self.verdict),
+            ("calibration", str(self.calibration)),
             ("a run", self.plan),
             *(("note", one) for one in self.notes),
         ]

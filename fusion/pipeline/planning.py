@@ -5,17 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
+from fusion.calibration.finding import calibrate
+from fusion.calibration.wheels import signed, wheels_of
 from fusion.io import kalibr
 from fusion.io.options import sensor_of
 from fusion.measurements.base import Measurement
+from fusion.measurements.calibration import Calibration
 from fusion.measurements.gnss import Gnss
 from fusion.measurements.magnetometer import Magnetometer
-from fusion.measurements.wheels import BodyVelocity, NoSideSlip, WheelSpeed
+from fusion.measurements.wheels import NoSideSlip, WheelSpeed
 from fusion.mounting import Mounting
 from fusion.noise import ImuNoise
 from fusion.pipeline.compass import compass_fault
-from fusion.pipeline.settings import Settings
-from fusion.pipeline.wheel_mounting import checked_mounting
+from fusion.pipeline.settings import PriorLoader, Settings
+from fusion.pipeline.receiver import as_stated
 from fusion.priors.running import LOWEST_RATE
 from fusion.recording import Recording
 
@@ -39,6 +42,7 @@ class Plan:
     noise: ImuNoise | None
     rest: bool | None
     notes: tuple[str, ...]
+    calibration: Calibration
 
     @property
     def is_held(self) -> bool:
@@ -50,27 +54,38 @@ class Plan:
         return f"the IMU with {', '.join(sources) or 'nothing'}{why}"
 
 
-def plan_for(recording: Recording, settings: Settings) -> Plan:
+def plan_for(recording: Recording, settings: Settings, load_prior: PriorLoader | None = None) -> Plan:
+    """With `load_prior`, a walk can show its clocks too."""
     notes: list[str] = []
-    series = [one for one in recording.measurements if len(one)]
+    series = as_stated([one for one in recording.measurements if len(one)], settings)
     kinds = {type(one) for one in series}
+    if wheels := wheels_of(recording):
+        series[series.index(wheels)] = signed(recording, wheels, settings.mounting or recording.mounting, notes)
+        series += [NoSideSlip(wheels.t, name="no side slip")] * (WheelSpeed in kinds and NoSideSlip not in kinds)
+    unsuited = why_not_on_foot(recording) if settings.prior is None else None
+    prior = None if unsuited or settings.prior == "none" else settings.prior or ON_FOOT
+
+    helper = load_prior(prior) if prior and load_prior else None
+    calibration = calibrate(replace(recording, measurements=tuple(series)), helper, mounting=settings.mounting)
+    series = [calibration.corrected(one) for one in series]
+    notes += [*calibration.notes, *_clock_notes(calibration)]
+    mounting = calibration.mounting if wheels or NoSideSlip in kinds else settings.mounting or recording.mounting
     if recording.mag is not None and Magnetometer not in kinds:
         series += _compass(recording, settings, notes)
     elif settings.declination is not None:
         raise ValueError("--declination needs the log's magnetometer, and there is none in use.")
-    mounting = settings.mounting or recording.mounting
-    wheels = next((one for one in series if isinstance(one, BodyVelocity)), None)
-    if WheelSpeed in kinds and NoSideSlip not in kinds and wheels:
-        series.append(NoSideSlip(wheels.t, name="no side slip"))
-    on_wheels = WheelSpeed in kinds or (wheels is not None and recording.info.get("platform") == "robot")
-    if wheels and on_wheels and not settings.mounting:
-        mounting = checked_mounting(recording, wheels, mounting, notes)
-    unsuited = why_not_on_foot(recording) if settings.prior is None else None
-    prior = None if unsuited or settings.prior == "none" else settings.prior or ON_FOOT
-    # A cruising car can be as quiet as a parked one, but its wheels tell; and no aircraft flies quietly.
-    rest = True if on_wheels or recording.info.get("platform") in _AIRCRAFT else None
-    noise = noise_for(settings.noise) or (_shaken(recording) if on_wheels and prior is None else None)
-    return Plan(tuple(series), prior, unsuited, mounting, noise, rest, tuple(notes))
+    # No aircraft flies quietly. A cruising car does, so there rest is left to its wheels.
+    rest = True if recording.info.get("platform") in _AIRCRAFT else None
+    noise = noise_for(settings.noise) or (_shaken(recording) if wheels and prior is None else None)
+    return Plan(tuple(series), prior, unsuited, mounting, noise, rest, tuple(notes), calibration)
+
+
+def _clock_notes(calibration: Calibration) -> list[str]:
+    return [
+        f"{name} has another clock than the IMU: its stamps are {delay}, and were moved."
+        for name, delay in calibration.delays.items()
+        if abs(delay.seconds) > 1.0
+    ]
 
 
 def why_not_on_foot(recording: Recording) -> str | None:

@@ -122,6 +122,7 @@ def _report(path: Path, recording: Recording, fused: Fused, settings: Settings) 
         "log": {"format": recording.format, "samples": len(recording), "origin_ns": recording.origin_ns}
         | recording.info,
         "notes": [*recording.notes, *plan.notes],
+        "delays": {name: delay._asdict() for name, delay in plan.calibration.delays.items()},
         "cautions": fused.cautions,
         "sensors": {name: _finite({**one.counts, "mean_nis": one.mean_nis}) for name, one in sensors.items()},
         "diagnostics": str(diagnostics).splitlines(),

@@ -30,6 +30,7 @@ class Outcome:
     scores: dict[str, Scores] = field(default_factory=dict)
     alignment: str = ""
     files: tuple[str, ...] = ()
+    calibration: str = ""
 
 
 def run_log(
@@ -56,6 +57,7 @@ def run_log(
         scores=fused.scores,
         alignment=fused.alignment,
         files=tuple(files),
+        calibration=str(fused.plan.calibration),
     )
 
 

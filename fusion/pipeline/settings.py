@@ -1,8 +1,10 @@
 """The choices of a run."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from fusion._checks import checked
 from fusion.io.options import ReadOptions
 from fusion.measurements.mean_velocity import VelocityPrior
 from fusion.mounting import Mounting
@@ -20,6 +22,9 @@ class Settings:
     declination: radians east of true north, with which the magnetometer gives the heading.
     frame: whose track is written, the `imu`'s or the `body`'s.
     formats: keys of `FILES`, to write beside TUM.
+    gnss_sigma: the fixes' standard deviation in metres, east and north; in height it is twice that.
+    gnss_delay: how many seconds late the receiver's stamps are.
+    gnss_lever_arm: the antenna's place in body axes, in metres.
     """
 
     reading: ReadOptions = field(default_factory=ReadOptions)
@@ -33,9 +38,16 @@ class Settings:
     formats: Sequence[str] = ()
     device_attitude: bool = False
     convention: str = "euclidean"
+    gnss_sigma: float | None = None
+    gnss_delay: float | None = None
+    gnss_lever_arm: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         if self.frame not in ("imu", "body"):
             raise ValueError(f"frame is {self.frame!r}; expected imu or body.")
+        if self.gnss_sigma is not None and not 0 < self.gnss_sigma < math.inf:
+            raise ValueError(f"gnss_sigma is {self.gnss_sigma}; expected metres, above zero.")
+        checked("gnss_delay", self.gnss_delay or 0.0)
+        checked("gnss_lever_arm", (0, 0, 0) if self.gnss_lever_arm is None else self.gnss_lever_arm, 3)
         if unknown := set(self.formats) - set(FILES):
             raise ValueError(f"there is no format {unknown.pop()!r}; choose from {', '.join(FILES)}.")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusion.calibration.clock import thinned
 from fusion.estimator.ekf import EKF
 from fusion.evaluation.alignment import HEADING_TIME, align, overlapping_truth
 from fusion.evaluation.metrics import evaluate
@@ -16,7 +17,6 @@ from fusion.noise import ImuNoise, PriorErrors
 from fusion.priors.running import Replay, run_prior
 from fusion.recording import Recording
 from learned.training.scoring import surprise, velocity_rmse
-from learned.training.stamps import thinned
 
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 2 * HEADING_TIME, 100.0  # s
 _MOST_STRETCHES = 16

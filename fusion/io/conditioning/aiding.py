@@ -8,6 +8,7 @@ import numpy as np
 from fusion._checks import Array, from_wxyz
 from fusion.io.conditioning import units
 from fusion.io.conditioning.streams import Log, Stream, tidied
+from fusion.kernels.layout import NO_SAY
 from fusion.measurements.barometer import Barometer
 from fusion.measurements.base import Measurement
 from fusion.measurements.gnss import Gnss, GnssVelocity
@@ -22,6 +23,8 @@ _FIX_SIGMA, _LEAST_FIX_SIGMA = 5.0, 0.01  # m, and twice that in height
 _SPEED_SIGMA, _LEAST_SPEED_SIGMA = 0.1, 0.05  # m/s
 _SLIP = 0.05  # of a wheel's speed
 _POSE_SIGMA = (0.02,) * 3 + (0.005,) * 3  # m and rad in one step
+_CLOCK_MARGIN = 61.0  # s; a receiver's clock may prove to be this far off
+_HELD = 2_000_000_000  # ns; a sensor's next reading comes within this time
 _AIR_PRESSURE = (30_000.0, 115_000.0)  # Pa
 
 
@@ -32,7 +35,8 @@ def measurements(log: Log, recording: Recording) -> Iterator[Measurement]:
         stream, notes = log.streams[kind], log.notes
         stream = tidied(_USABLE[kind](stream) if kind in _USABLE else stream, notes)
         t = stream.seconds(recording.origin_ns)
-        during = np.flatnonzero((t >= recording.t[0]) & (t <= recording.t[-1]))
+        margin = _CLOCK_MARGIN * kind.startswith("gnss")
+        during = np.flatnonzero((t >= recording.t[0] - margin) & (t <= recording.t[-1] + margin))
         # Stamps jitter, so the bins are a little shorter than the step.
         rows = during[np.unique((t[during] - recording.t[0]) // (0.9 * step), return_index=True)[1]]
         if len(rows) > (kind == "pose"):
@@ -42,11 +46,15 @@ def measurements(log: Log, recording: Recording) -> Iterator[Measurement]:
 
 
 def _changes(stream: Stream) -> Stream:
-    """Loggers repeat a slow sensor's last reading, or leave its cells empty, on the IMU's other rows."""
+    """Loggers repeat a slow sensor's last reading, or leave its cells empty, on the IMU's other rows.
+
+    A reading that stays for longer may be that of a machine at rest, and is kept once a second.
+    """
     stream = stream[~np.isnan(stream.values[:, 0])]
     fresh = np.diff(stream.values[:, :2], axis=0, prepend=np.nan).any(axis=1)
-    crowded = np.diff(stream.stamps, prepend=stream.stamps[:1]) < 0.09e9
-    return stream[fresh | ~crowded]
+    held = stream.stamps - stream.stamps[np.maximum.accumulate(np.arange(len(stream)) * fresh)]
+    begins_second = np.diff(held // 1_000_000_000, prepend=0) != 0
+    return stream[fresh | ((held >= _HELD) & begins_second)]
 
 
 def _fixes(stream: Stream) -> Stream:
@@ -61,7 +69,7 @@ def _fixes(stream: Stream) -> Stream:
         return replace(stream, values=np.column_stack([place[:, :2], horizontal, horizontal]))
     # A fix without a height borrows the usual one, with a sigma that gives it no say.
     height = np.where(has_height, place[:, 2], np.median(place[has_height, 2]))
-    sigmas = horizontal, horizontal, np.where(has_height, vertical, 1e3)
+    sigmas = horizontal, horizontal, np.where(has_height, vertical, NO_SAY)
     return replace(stream, values=np.column_stack([place[:, :2], height, *sigmas]))
 
 
@@ -82,7 +90,11 @@ def _speeds(stream: Stream) -> Stream:
     return replace(stream, values=np.column_stack([stream.values[:, :-1], sigma]))
 
 
-_USABLE = {"gnss": _fixes, "gnss_velocity": _speeds, "barometer": _pascals, "wheels": _speeds}
+def _velocities(stream: Stream) -> Stream:
+    return _speeds(_changes(stream))
+
+
+_USABLE = {"gnss": _fixes, "gnss_velocity": _velocities, "barometer": _pascals, "wheels": _speeds}
 
 
 def _models(kind: str, t: Array, stream: Stream) -> Iterator[Measurement]:

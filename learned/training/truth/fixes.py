@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from fusion.calibration.clock import thinned
 from fusion.estimator.ekf import EKF
 from fusion.measurements.position import Position
 from fusion.noise import ImuNoise
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 from learned.training.scoring import surprise
-from learned.training.stamps import in_gap, thinned
+from learned.training.stamps import in_gap
 
 _FIX_STEP, _POSE_STEP = 0.1, 0.02  # s
 _LONGEST_OUTAGE = 10.0  # s; across a longer one, the smoother's velocity is the IMU's own guess

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from tqdm import tqdm
 
 from fusion._checks import Array, check_units
+from fusion.calibration import clock
 from fusion.measurements.gnss import Gnss
 from fusion.measurements.position import Position
 from fusion.noise import GRAVITY
@@ -15,7 +16,6 @@ from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 from learned.training.stamps import in_gap
 from learned.training.table import Source, opened
-from learned.training.truth import clock
 from learned.training.truth.fixes import as_fixes, smoothed_poses
 from learned.training.truth.mounting import evidence, mountings
 

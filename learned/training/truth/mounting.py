@@ -7,11 +7,11 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array
+from fusion.calibration.clock import LARGEST_OFFSET
 from fusion.noise import GRAVITY
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 from learned.training.stamps import in_gap
-from learned.training.truth.clock import LARGEST_OFFSET
 
 _STEP, _SMOOTHING = 0.01, 0.2  # s
 # How far the smoothed readings and truth usually differ: in rad/s, and in m/s².

@@ -1,0 +1,1 @@
+"""What a whole log shows of its own clocks and mounting."""

@@ -1,0 +1,82 @@
+"""Wheels and the like beside fixes. A sensor of speed that the fixes and the IMU refute is suspended.
+
+It is still compared with the state, and is fused again once it has agreed for a while on the move.
+"""
+
+import math
+
+from fusion.kernels import layout, tuning
+from fusion.kernels.buffers import Buffer, vector_at
+from fusion.kernels.covariance import admit_lost_speed
+from fusion.kernels.gaussian_sum import heading_found, hypothesis
+from fusion.kernels.jit import helper, inline
+from fusion.kernels.layout import D_VELOCITY, SIZE, TIME, VALUE, Estimate, Filter, Sensor
+from fusion.kernels.vectors import dot
+
+
+@inline
+def has_had_fixes(f: Filter) -> bool:
+    return bool(f.clock.fix_t > -math.inf)
+
+
+@inline
+def can_be_refuted(f: Filter, sensor: Sensor, row: Buffer) -> bool:
+    is_speed = sensor.observes & layout.SEES_SPEED and row[layout.KIND] != layout.PRIOR_VELOCITY
+    return bool(is_speed and (sensor.suspended or f.clock.t - f.clock.fix_t < tuning.UNSEEN_TIME))
+
+
+@inline
+def only_constrains(f: Filter, sensor: Sensor) -> bool:
+    """Whether it gives the direction of travel alone, and fixes give the speed."""
+    return bool(sensor.observes == layout.SEES_SPEED and has_had_fixes(f))
+
+
+@inline
+def awaits_heading(f: Filter, sensor: Sensor) -> bool:
+    """A direction of travel fits a heading that is 180° off just as well, and would mislead the search."""
+    if sensor.observes != layout.SEES_SPEED or f.clock.t - f.clock.forward_speed_t < tuning.RECENT_TIME:
+        return False
+    fixes_may_come = f.alignment.heading == layout.LOCAL and f.clock.t < f.alignment.levelling_until + tuning.UNSEEN_TIME
+    return bool(not heading_found(f) if has_had_fixes(f) else fixes_may_come)
+
+
+@inline
+def add_sway(e: Estimate, sensor: Sensor, row: Buffer) -> None:
+    """A body on springs points a little beside its path, for a second or so. More samples tell no more."""
+    velocity, step = vector_at(e.x, D_VELOCITY + 1), max(abs(row[TIME] - sensor.report[TIME]), 1e-6)
+    variance = tuning.SWAY**2 * dot(velocity, velocity) * max(tuning.AVERAGING_TIME / step, 1.0)
+    e.added_noise[0], e.added_noise[1] = e.added_noise[0] + variance, e.added_noise[1] + variance
+
+
+@helper
+def judge_speed(f: Filter, slot: int, row: Buffer) -> None:
+    """After the gate. A wheel that is stuck as the machine sets off misses by little, but always one way."""
+    sensor, e, m = f.sensors[slot], hypothesis(f, 0), int(row[SIZE])
+    elapsed = min(abs(row[TIME] - sensor.report[TIME]), tuning.AVERAGING_TIME)
+    share, square, reading = elapsed / tuning.AVERAGING_TIME, 0.0, 0.0
+    size = 0.0
+    for i in range(m):
+        size += e.residual[i] ** 2 / row[VALUE + m + i * (m + 1)]
+    for i in range(min(m, 3)):
+        sigma = math.sqrt(row[VALUE + m + i * (m + 1)])
+        miss = e.residual[i] / sigma * math.sqrt(min(e.nis, sensor.threshold) / max(size, 1e-12))
+        sensor.mean_miss[i] += share * (miss - sensor.mean_miss[i])
+        square, reading = square + sensor.mean_miss[i] ** 2, max(reading, abs(row[VALUE + i]) / sigma)
+    # Slip and a wrong scale last too, so half a standard deviation passes at any rate.
+    refuted = square > 0.5**2 + tuning.SIGNIFICANCE**2 * share / (2.0 - share)
+    velocity = vector_at(e.x, D_VELOCITY + 1)
+    moves = reading > 2.0 if sensor.observes != layout.SEES_SPEED else dot(velocity, velocity) > tuning.LOST_SPEED**2
+    if refuted or (e.gates[slot].outliers > tuning.OUTLIER_RUN and e.nis > sensor.threshold):
+        suspend(f, sensor)
+    elif sensor.suspended and moves:
+        sensor.suspended = max(sensor.suspended - elapsed, 0.0)
+
+
+@helper
+def suspend(f: Filter, sensor: Sensor) -> None:
+    if not sensor.suspended:  # it may have dragged the state before it was found out
+        for k in range(f.count):
+            admit_lost_speed(f, hypothesis(f, k))
+    sensor.suspended = tuning.RECENT_TIME / 2
+    if sensor.observes != layout.SEES_SPEED:
+        f.clock.speed_t = f.clock.forward_speed_t = -math.inf
