@@ -24,7 +24,7 @@ class SensorReport:
 
     The arrays have a row for each sample of a run, or for a live filter's latest. An innovation is measured
     minus predicted, in its first six components. `delay` is the last estimate and its sigma, where that is a state.
-    `mean_cost` is twice the negative log likelihood of a fix: the lower, the better it was foreseen.
+    `cost` is twice the negative log likelihood of a fix: the lower, the better it was foreseen.
     """
 
     counts: Counter[str]
@@ -35,7 +35,7 @@ class SensorReport:
     reason: np.ndarray  # an index into `REASONS`
     is_internal: bool  # the prior, rest, the floor or the ground
     delay: tuple[float, float] | None
-    mean_cost: float
+    cost: Array
 
     @property
     def accepted(self) -> np.ndarray:
@@ -76,7 +76,7 @@ class Diagnostics:
             if counts.any():
                 latest = sensor["report"][None][: int(sensor["counts"].any())]
                 rows = (reports or {}).get(slot, latest).copy()
-                innovation, accepted = rows[:, layout.INNOVATION :], int(counts[layout.ACCEPTED])
+                innovation, accepted = rows[:, layout.INNOVATION : layout.COST], int(counts[layout.ACCEPTED])
                 names[name] += 1  # models of different kinds may share one
                 sensors[name if names[name] == 1 else f"{name} ({names[name]})"] = SensorReport(
                     Counter(
@@ -89,7 +89,7 @@ class Diagnostics:
                     rows[:, layout.OUTCOME].astype(np.int8),
                     slot < layout.FIRST_SENSOR,
                     (float(sensor["delay"][0]), math.sqrt(sensor["delay"][1])) if sensor["delay_state"] else None,
-                    float(sensor["cost_sum"]) / max(int(counts[: layout.OUTLIER + 1].sum()), 1),
+                    rows[:, layout.COST],
                 )
         intervals = int(shared["sensors"]["counts"][layout.PRIOR].sum())
         return cls(

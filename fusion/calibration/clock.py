@@ -38,13 +38,9 @@ class Offset(NamedTuple):
         return self.sigma <= _VAGUEST
 
     @property
-    def is_clear(self) -> bool:
-        """Whether the clocks clearly differ. A rough estimate must not spoil good stamps."""
-        return abs(self.seconds) > (2 if self.revealed else 5) * self.sigma
-
-    @property
     def applied(self) -> float:
-        return self.seconds if self.revealed and self.is_clear else 0.0
+        """Zero unless the clocks clearly differ, so that a rough estimate cannot spoil good stamps."""
+        return self.seconds if self.revealed and abs(self.seconds) > 2 * self.sigma else 0.0
 
 
 UNKNOWN = Offset(0.0, math.inf)
@@ -58,6 +54,7 @@ class _Comparison(NamedTuple):
 
 _TURNS = _Comparison(4.0, 1, holds=True)  # the drift is the gyro's bias
 _POSITIONS = _Comparison(8.0, 3, holds=False)  # it is gravity, and a tilt that grows
+_MANOEUVRES = _Comparison(24.0, 3, holds=False)  # rough fixes show only whole turns and stops
 _PATHS = _Comparison(40.0, 1, holds=False)  # of dead reckoning, whose heading and scale drift
 
 
@@ -72,8 +69,8 @@ def from_turns(recording: Recording, truth: Trajectory) -> Offset:
     return _best_shift(Trajectory(recording.t, felt), Trajectory(truth.t[1:], seen), _TURNS)
 
 
-def from_positions(recording: Recording, truth: Trajectory) -> Offset:
-    """By the accelerometer and truth's positions, which may be sparse and noisy."""
+def from_positions(recording: Recording, truth: Trajectory, rough: bool = False) -> Offset:
+    """By the accelerometer and a path's positions, which may be sparse and noisy, or even `rough`."""
     blocks = FrontEnd(100.0, "body").push(recording.t, recording.gyro, recording.accel)
     unbiased = [cells.features[:, :3] for cells in blocks]
     if not unbiased:
@@ -84,7 +81,7 @@ def from_positions(recording: Recording, truth: Trajectory) -> Offset:
     inner = (truth.t >= truth.t[0] + _MARGIN) & (truth.t <= truth.t[-1] - _MARGIN)
     if not inner.any():
         return UNKNOWN
-    return _best_shift(felt, thinned(truth[inner], _COARSE_STEP), _POSITIONS)
+    return _best_shift(felt, thinned(truth[inner], _COARSE_STEP), _MANOEUVRES if rough else _POSITIONS)
 
 
 def from_paths(reckoned: Trajectory, path: Trajectory) -> Offset:
@@ -103,9 +100,8 @@ def _best_shift(felt: Trajectory, seen: Trajectory, how: _Comparison) -> Offset:
     if not (near := (seen.t > felt.t[0] - reach) & (seen.t < felt.t[-1] + reach)).sum() >= _FEWEST_ROWS:
         return UNKNOWN
     seen = seen[near]
-    length = max(round(how.window / float(np.median(np.diff(seen.t)))), _FEWEST_ROWS)
-    if (count := min(math.ceil(2 * len(seen) / length) - 1, _MOST_WINDOWS)) < _FEWEST_WINDOWS:
-        return UNKNOWN
+    length = min(max(round(how.window / float(np.median(np.diff(seen.t)))), _FEWEST_ROWS), len(seen))
+    count = min(math.ceil(2 * len(seen) / length) - 1, _MOST_WINDOWS)
     rows = np.linspace(0, len(seen) - length, count).astype(int)[:, None] + np.arange(length)
     few = rows[:, np.linspace(0, length - 1, _FEWEST_ROWS).round().astype(int)]
     overlap = max(count * length / len(seen), 1.0)
@@ -121,6 +117,8 @@ def _best_shift(felt: Trajectory, seen: Trajectory, how: _Comparison) -> Offset:
     # White noise would leave the peak's width; resampling the windows shows what other errors leave.
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLINGS).T
     found = _peak(shifts, gains, draws)
+    if count < _FEWEST_WINDOWS:
+        return found._replace(sigma=math.inf)
     if found.sigma <= _COARSE_STEP:
         span = 2 * _COARSE_STEP
         found = _peak(*log_likelihoods(rows, found.seconds - span, _FINE_STEP, round(2 * span / _FINE_STEP)), draws)

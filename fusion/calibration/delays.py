@@ -1,7 +1,8 @@
 """Each sensor's delay: a search over a minute either way, and then the filter's own state."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
@@ -9,25 +10,101 @@ from scipy.integrate import cumulative_trapezoid
 from fusion.calibration import clock
 from fusion.estimator.ekf import EKF
 from fusion.measurements.base import Measurement, delay_state
-from fusion.measurements.beacon import Range
-from fusion.measurements.calibration import Calibration, Delay
-from fusion.measurements.gnss import Gnss, GnssVelocity
-from fusion.measurements.heading import Heading
+from fusion.measurements.calibration import Delay
+from fusion.measurements.gnss import Gnss
 from fusion.measurements.mean_velocity import VelocityPrior
 from fusion.measurements.pose import Pose
 from fusion.measurements.position import Position, Velocity
-from fusion.measurements.wheels import BodyVelocity
 from fusion.mounting import Mounting
+from fusion.priors.running import Replay, run_prior
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
-FIXES = Gnss | Position | Pose | Velocity | Range | Heading
-_SEARCHED = 0.3  # s; the standard deviation from which the filter starts
-_SHOWN = 0.1  # s; one that it ends below shows the delay
+FAR = 1.0  # s; a larger delay is an offset between clocks
+_SEARCHED, _SHOWN = 0.3, 0.1  # s; the sigma from which a delay starts, and under which the motion has shown it
 _MOST_SENSORS = 8  # each takes a state
+_SETTLING = 3  # fixes, whose cost is that of finding the frame
+_CLEAR_GAIN = 25.0  # in twice the log likelihood
 
 
-def path_of(fixes: Measurement) -> Trajectory | None:
+@dataclass
+class Trials:
+    """Runs of the filter on one stretch of a log. `speeds` or the prior may dead reckon it."""
+
+    imu: Recording
+    mounting: Mounting | None
+    speeds: Sequence[Measurement]
+    prior: VelocityPrior | None
+
+    @cached_property
+    def _replayed(self) -> Replay | None:
+        return self.prior and Replay(run_prior(self.prior, self.imu), self.prior)
+
+    def run(
+        self, series: Sequence[Measurement], delays: Mapping[str, Delay], free: Collection[str] = (), reckons: bool = False
+    ) -> Trajectory:
+        """With `delays` taken out of the stamps. The sensors named in `free` learn what is left of theirs."""
+        moved, t = [], self.imu.t
+        for one in [*series, *(self.speeds if reckons else ())]:
+            one = one.shifted(-delays[one.name].seconds if one.name in delays else 0.0)
+            if one.name in [*free][:_MOST_SENSORS] or one.name in delays:
+                one.stamp_delay = delay_state(0.0, _SEARCHED * (one.name in free))
+            moved.append(one[(one.t >= t[0]) & (one.t <= t[-1])])
+        return EKF(self._replayed if reckons else None, mounting=self.mounting, live=False).run(self.imu, moved)
+
+    def learn(
+        self, series: Sequence[Measurement], delays: Mapping[str, Delay], free: Collection[str]
+    ) -> tuple[dict[str, Delay], Trajectory]:
+        """The delays in `free` that the motion shows. One that is far from its start is learnt again."""
+        found: dict[str, Delay] = {}
+        for _ in range(2):
+            track, start = self.run(series, {**delays, **found}, free), {**delays, **found}
+            reports = {name: one.delay for name, one in track.diagnostics.sensors.items() if name in free}
+            left = {name: one for name, one in reports.items() if one and one[1] < _SHOWN}
+            found = {name: Delay(start.get(name, (0.0,))[0] + one[0], one[1]) for name, one in left.items()}
+            if all(abs(one[0]) < _SHOWN for one in left.values()):
+                break
+        return found, track
+
+    def offset(self, fixes: Measurement) -> Delay | None:
+        """How late a sensor of position or velocity is, roughly, or None if the motion does not show it.
+
+        A shift that the search finds must also make the fixes likelier to the filter than none does.
+        """
+        best, gain, unmoved, reckons = None, _CLEAR_GAIN, None, bool(self.prior or self.speeds)
+        for offset in self._searches(fixes):
+            delay = Delay(-offset.seconds, min(offset.sigma, FAR))
+            if abs(delay.seconds) <= FAR:
+                if offset.revealed and best is None:
+                    return delay._replace(seconds=-offset.applied)
+                continue
+            unmoved = unmoved or self.run([fixes], {}, [fixes.name], reckons)
+            moved = self.run([fixes], {fixes.name: delay}, [fixes.name], reckons)
+            if (gained := likelihood_gain(moved, unmoved, fixes.name, delay.seconds)) > gain:
+                best, gain = delay, gained
+                if offset.revealed:
+                    break
+        return best
+
+    def _searches(self, fixes: Measurement) -> Iterator[clock.Offset]:
+        if (path := _path_of(fixes)) is not None:
+            yield clock.from_positions(self.imu, path)
+            yield clock.from_positions(self.imu, path, rough=True)
+            if self.prior or self.speeds:  # slow motion hides in the accelerometer's errors
+                yield clock.from_paths(self.run([], {}, reckons=True), path)
+
+
+def likelihood_gain(track: Trajectory, other: Trajectory, name: str, earlier: float = 0.0) -> float:
+    """Twice the log of how much better `track` foresaw the fixes that both had, stamped that much `earlier`."""
+    if name not in track.diagnostics.sensors or name not in other.diagnostics.sensors:
+        return np.inf if name in track.diagnostics.sensors else 0.0
+    ours, theirs = (one.diagnostics.sensors[name] for one in (track, other))
+    stamps = (ours.t + earlier)[_SETTLING:].round(4), theirs.t[_SETTLING:].round(4)
+    _, rows, same_rows = np.intersect1d(*stamps, return_indices=True)
+    return float(np.nansum(theirs.cost[_SETTLING:][same_rows] - ours.cost[_SETTLING:][rows]))
+
+
+def _path_of(fixes: Measurement) -> Trajectory | None:
     """Where a sensor says that the machine went, on that sensor's clock."""
     if isinstance(fixes, Gnss):
         fixes = fixes.locked()
@@ -35,50 +112,3 @@ def path_of(fixes: Measurement) -> Trajectory | None:
     if isinstance(fixes, Velocity):
         return Trajectory(fixes.t, cumulative_trapezoid(fixes.value, fixes.t, axis=0, initial=0))
     return Trajectory(fixes.t, fixes.value[:, :3]) if isinstance(fixes, Position | Pose) else None
-
-
-def clock_offsets(
-    recording: Recording, series: Sequence[Measurement], prior: VelocityPrior | None, mounting: Mounting | None
-) -> dict[str, clock.Offset]:
-    """For each sensor of position or velocity. A receiver's velocity is on the clock of its fixes."""
-    offsets, others = {}, [one for one in series if not isinstance(one, FIXES)]
-    receiver = next((one for one in series if isinstance(one, Gnss)), None)
-    reckons, reckoned = prior or any(isinstance(one, BodyVelocity) for one in others), None
-    for fixes in sorted(series, key=lambda one: one is not receiver):
-        if isinstance(fixes, GnssVelocity) and receiver and receiver.name in offsets:
-            offsets[fixes.name] = offsets[receiver.name]
-        elif (path := path_of(fixes)) is not None:
-            offset = clock.from_positions(recording, path)
-            if not offset.revealed and reckons:  # slow motion hides in the accelerometer's errors
-                reckoned = reckoned or EKF(prior, mounting=mounting, live=False).run(recording, others)
-                offset = min(offset, clock.from_paths(reckoned, path), key=lambda one: one.sigma)
-            offsets[fixes.name] = offset
-    return offsets
-
-
-def refined(
-    recording: Recording, series: Sequence[Measurement], start: Calibration, prior: VelocityPrior | None = None
-) -> tuple[dict[str, Delay], Trajectory]:
-    """The delays that the motion shows, by a run in which each sensor has one as a state; and its track."""
-    moved = [copy.copy(start.corrected(one)) for one in series]
-    learning = [one for one in moved if isinstance(one, FIXES | BodyVelocity) and not is_given(one, series)]
-    for one in learning[:_MOST_SENSORS]:
-        one.stamp_delay = delay_state(0.0, _SEARCHED)
-    during = [one[(one.t >= recording.t[0]) & (one.t <= recording.t[-1])] for one in moved]
-    track = EKF(prior, mounting=start.mounting, live=False).run(recording, during)
-    delays = {}
-    for name in {one.name: None for one in learning}:
-        if (report := track.diagnostics.sensors.get(name)) and report.delay and report.delay[1] < _SHOWN:
-            delays[name] = Delay(start.delays.get(name, (0.0,))[0] + report.delay[0], report.delay[1])
-    return delays, track
-
-
-def is_given(sensor: Measurement, series: Sequence[Measurement]) -> bool:
-    """Whether the user has stated its delay."""
-    own = next(one for one in series if one.name == sensor.name)
-    return own.stamp_delay is not type(own).stamp_delay and not (own.stamp_delay and own.stamp_delay.sigma)
-
-
-def misfit(track: Trajectory, name: str) -> float:
-    report = track.diagnostics.sensors.get(name)
-    return report.mean_cost if report else np.inf

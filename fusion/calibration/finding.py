@@ -1,24 +1,25 @@
 """`fusion.calibrate`."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fusion.calibration import clock
-from fusion.calibration.delays import FIXES, clock_offsets, is_given, misfit, refined
+from fusion.calibration.delays import FAR, Trials, likelihood_gain
 from fusion.calibration.travel import travel_mounting
 from fusion.calibration.wheels import checked_mounting, signed, wheels_of
-from fusion.kernels.tuning import SIGNIFICANCE
+from fusion.kernels.tuning import PRUNE_COST, SIGNIFICANCE
 from fusion.measurements.base import Measurement
+from fusion.measurements.beacon import Range
 from fusion.measurements.calibration import Calibration, Delay
+from fusion.measurements.gnss import Gnss, GnssVelocity
+from fusion.measurements.heading import Heading
 from fusion.measurements.mean_velocity import VelocityPrior
+from fusion.measurements.pose import Pose
+from fusion.measurements.position import Position, Velocity
 from fusion.measurements.wheels import BodyVelocity, NoSideSlip
 from fusion.mounting import Mounting
 from fusion.recording import Recording, check_recording
-from fusion.trajectory import Trajectory
 
 _LONGEST = 900.0  # s; of a longer log, the stretch with the most turning is used
-_FAR = 1.0  # s; a larger offset must also prove itself in the filter
 
 
 def calibrate(
@@ -31,52 +32,58 @@ def calibrate(
     """
     check_recording(recording)
     notes: list[str] = []
-    series = [one for one in recording.measurements if len(one) and isinstance(one, FIXES | BodyVelocity | NoSideSlip)]
-    imu, found = _liveliest(recording), mounting or recording.mounting
+    series, found = [one for one in recording.measurements if len(one)], mounting or recording.mounting
     if wheels := wheels_of(recording):
-        series[series.index(wheels)] = wheels = signed(recording, wheels, found, [])
-        found = mounting or checked_mounting(recording, wheels, found, notes)
-    calibration = Calibration(mounting=found)
-    if fixes := [one for one in series if isinstance(one, FIXES)]:
-        delays, track = _of_fixes(imu, series, fixes, calibration, prior, notes)
-        calibration = Calibration(delays, found or (None if wheels or prior else travel_mounting(track)))
-    if wheels or calibration.delays:  # once more, from close by
-        delays = refined(imu, series if wheels else fixes, replace(calibration, mounting=found))[0]
-        far = {name: one for name, one in calibration.delays.items() if abs(one.seconds) > _FAR}
-        calibration = replace(calibration, delays=far | delays)
-    learning = {one.name for one in series if one.stamp_delay}
-    # Most other sensors are on time, and a rough estimate must not spoil their stamps.
-    delays = {
-        name: one
-        for name, one in calibration.delays.items()
-        if name in learning or abs(one.seconds) > SIGNIFICANCE * one.sigma
-    }
-    return Calibration(delays, calibration.mounting, tuple(notes))
+        series[series.index(wheels)] = signed(recording, wheels, found, [])
+    places = [one for one in series if isinstance(one, Gnss | Position | Pose | Range)]
+    others = [one for one in series if isinstance(one, Velocity | Heading)]
+    speeds = [one for one in series if isinstance(one, BodyVelocity | NoSideSlip)]
+    if wheels and not mounting:
+        found = checked_mounting(recording, next(one for one in speeds if one.name == wheels.name), found, notes)
+    free = [one.name for one in (*places, *others, *speeds) if not (_is_stated(one) or isinstance(one, NoSideSlip))]
+    trials = Trials(_liveliest(recording), found, speeds, prior)
 
+    # Places first and by themselves, since a receiver's velocity would pass its own errors on to their delay.
+    rough = _offsets(trials, [one for one in (*places, *others) if one.name in free])
+    fine, refuted, track = {}, (), None
+    for group in ([places] if places else []) + ([places + others] if others else []):
+        learnt, track = trials.learn(group, rough | fine, [name for name in free if name not in fine])
+        fine |= learnt
+    if speeds:
+        learnt, aided = trials.learn(places + others + speeds, rough | fine, [one for one in free if one not in fine])
+        alone = places and trials.run(places + others, rough | fine, [one for one in free if one not in fine])
+        if alone and likelihood_gain(alone, aided, places[0].name) > PRUNE_COST:
+            refuted = tuple(one.name for one in speeds if one.name in free) or (speeds[0].name,)
+        else:
+            fine |= learnt
+    if track and not (found or wheels or prior):
+        found = travel_mounting(track)
 
-def _of_fixes(
-    imu: Recording,
-    series: list[Measurement],
-    fixes: list[Measurement],
-    base: Calibration,
-    prior: VelocityPrior | None,
-    notes: list[str],
-) -> tuple[dict[str, Delay], Trajectory]:
-    offsets = clock_offsets(imu, series, prior, base.mounting)
-    offsets = {one.name: offsets[one.name] for one in fixes if one.name in offsets and not is_given(one, fixes)}
-    start = {name: Delay(-one.seconds, one.sigma) for name, one in offsets.items() if one.is_clear}
-    far = [name for name, one in start.items() if abs(one.seconds) > _FAR]
-    delays, track = refined(imu, fixes, replace(base, delays=start), prior if far else None)
-    if far:
-        unmoved = refined(imu, fixes, base, prior)
-        if misfit(unmoved[1], far[0]) < misfit(track, far[0]):
-            (delays, track), start, offsets[far[0]] = unmoved, {}, clock.UNKNOWN
-    if unknown := [name for name, one in offsets.items() if not (one.revealed or name in start)]:
+    if unknown := [one.name for one in places if one.name in free and one.name not in rough | fine and not isinstance(one, Range)]:
         notes.append(
             f"the motion does not show whether {' and '.join(unknown)} keeps the IMU's clock, or is up to "
-            f"{clock.LARGEST_OFFSET:g} s off it. Its stamps are taken to be within a second."
+            f"{clock.LARGEST_OFFSET:g} s off it. Its stamps are taken to be right to a second."
         )
-    return start | delays, track
+    # A sensor that does not learn its delay is most likely on time, and a rough estimate must not spoil that.
+    learning = {one.name for one in series if one.stamp_delay}
+    delays = {name: one for name, one in rough.items() if abs(one.seconds) > FAR} | {
+        name: one for name, one in fine.items() if name in learning or abs(one.seconds) > SIGNIFICANCE * one.sigma
+    }
+    return Calibration(delays, found, tuple(notes), refuted)
+
+
+def _is_stated(sensor: Measurement) -> bool:
+    """Whether the user has given its delay."""
+    delay = sensor.stamp_delay
+    return delay is not type(sensor).stamp_delay and not (delay and delay.sigma)
+
+
+def _offsets(trials: Trials, fixes: list[Measurement]) -> dict[str, Delay]:
+    """A receiver's velocity is on the clock of its fixes."""
+    receiver, offsets = next((one for one in fixes if isinstance(one, Gnss)), None), {}
+    for one in fixes:
+        offsets[one.name] = offsets[receiver.name] if receiver and isinstance(one, GnssVelocity) else trials.offset(one)
+    return {name: offset for name, offset in offsets.items() if offset}
 
 
 def _liveliest(recording: Recording) -> Recording:

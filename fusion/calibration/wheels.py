@@ -42,7 +42,7 @@ def signed(recording: Recording, wheels: BodyVelocity, given: Mounting | None, n
         return wheels
     mended = wheels[:]
     mended.value[backward[np.searchsorted(t[cuts], wheels.t)]] *= -1
-    notes.append(f"{wheels.name} has no sign. The IMU shows {backward.sum()} stretches in reverse, which get one.")
+    notes.append(f"the speed of {wheels.name} has no sign. It is negated where the IMU shows reversing.")
     return mended
 
 

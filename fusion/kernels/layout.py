@@ -62,7 +62,7 @@ FIX = SEES_PLACE | SEES_HEADING
 # What became of a measurement, and the row that reports it.
 OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY, REPEATED, WAITING, SUSPENDED = tuple(range(9))
 DUE, UNPREPARED, OUT_OF_SEQUENCE = -1, -2, -3  # on the way there
-OUTCOME, NIS, INNOVATION, REPORT_SIZE = 1, 2, 3, 3 + LARGEST_MODEL
+OUTCOME, NIS, INNOVATION, COST, REPORT_SIZE = 1, 2, 3, 3 + LARGEST_MODEL, 4 + LARGEST_MODEL
 
 # The row that each tick adds to a run's log, after its time.
 LOG_BIASES, LOG_SCALE, LOG_DIRECTION, LOG_FOUND, LOG_STILL, LOG_SIZE = 1, 7, 8, 9, 10, 11
@@ -174,7 +174,6 @@ SENSOR = _record(
     ("suspended", "f8"),  # s for which it must agree before it is fused again
     ("counts", "i8", len(OUTCOMES)),
     ("nis_sum", "f8"),  # per degree of freedom, of the accepted
-    ("cost_sum", "f8"),  # twice the negative log likelihood, of those that met the gate
     ("delay", "f8", 2),  # as last estimated, and its variance
     ("report", "f8", REPORT_SIZE),
 )

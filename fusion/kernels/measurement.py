@@ -202,7 +202,6 @@ def _report(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
     if outcome == DUE:
         outcome, nis, sensor.fused_t, state = e.outcome, e.nis, row[TIME], sensor.delay_state
         outcome = layout.SUSPENDED if sensor.suspended and outcome == layout.OUTLIER else outcome
-        sensor.cost_sum += e.sample_cost
         if state:
             sensor.delay[0], sensor.delay[1] = e.x[state + 1], e.P[state, state]
     elif outcome == layout.ACCEPTED:  # a prior, against standing still
@@ -213,6 +212,7 @@ def _report(f: Filter, slot: int, row: Buffer, outcome: int) -> None:
     sensor.counts[outcome] += 1
     sensor.counts[layout.WAITING] -= f.scratch.has_waited
     sensor.report[TIME], sensor.report[layout.OUTCOME], sensor.report[layout.NIS] = row[TIME], outcome, nis
+    sensor.report[layout.COST] = nis if math.isnan(nis) else e.sample_cost
     for i in range(layout.LARGEST_MODEL):
         is_known = i < m and not math.isnan(nis)
         sensor.report[layout.INNOVATION + i] = e.residual[i] if is_known else math.nan

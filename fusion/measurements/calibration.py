@@ -26,6 +26,7 @@ class Delay(NamedTuple):
 @dataclass(frozen=True)
 class Calibration:
     """`delays` is by sensor name, and holds those that the motion shows. `notes` say what it does not.
+    `refuted` names the sensors of speed with which the fixes fitted worse than without.
 
     Pass it to `EKF` as `calibration`, or take its delays out of a series with `corrected`.
     """
@@ -33,6 +34,7 @@ class Calibration:
     delays: Mapping[str, Delay] = field(default_factory=dict)
     mounting: Mounting | None = None
     notes: tuple[str, ...] = ()
+    refuted: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name, (seconds, sigma) in self.delays.items():

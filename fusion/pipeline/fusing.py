@@ -22,6 +22,7 @@ from fusion.trajectory import Trajectory
 
 _LARGEST_SIGMA = 5.0  # m; a track that nothing holds is refused once its sigma has grown past this
 _FIT_TIME = 10.0  # s
+_CHECK_SPEED = "Check that it is not stuck, and its sign, units and mounting."
 _BRIEF = 8.0  # s; a sensor that is left out for less has merely had a bad moment
 
 
@@ -91,6 +92,8 @@ def _cautions(trajectory: Trajectory, plan: Plan) -> list[str]:
             f"the prior {plan.prior} was out of distribution: {diagnostics.unfamiliar:.0%} of the motion is "
             "unlike its training, so do not trust this track. Choose another with --prior, or train one."
         )
+    for name in plan.calibration.refuted:
+        cautions.append(f"{name} is left out, since the fixes fit better without it. {_CHECK_SPEED}")
     for name, sensor in diagnostics.sensors.items():
         cautions += [] if sensor.is_internal else _faults(name, sensor, float(trajectory.t[0]))
     return cautions
@@ -100,10 +103,7 @@ def _faults(name: str, sensor: SensorReport, began: float) -> Iterator[str]:
     if spell := _longest(sensor.t - began, sensor.reason == layout.REPEATED):
         yield f"{name} is stuck {spell}: it repeats itself while the machine moves. Those rows are left out."
     if spell := _longest(sensor.t - began, sensor.reason == layout.SUSPENDED):
-        yield (
-            f"{name} disagrees with the fixes and the IMU, longest {spell}, and is left out there. "
-            "Check that it is not stuck, and its sign, units and mounting."
-        )
+        yield f"{name} disagrees with the fixes and the IMU {spell}, and is left out there. {_CHECK_SPEED}"
     gated = sensor.reason <= layout.OUTLIER
     if gated.sum() >= 10 and (share := sensor.accepted[gated].mean()) < 0.7:
         yield f"only {share:.0%} of {name} fitted. Check its units, clock and mounting."

@@ -67,7 +67,7 @@ def plan_for(recording: Recording, settings: Settings, load_prior: PriorLoader |
 
     helper = load_prior(prior) if prior and load_prior else None
     calibration = calibrate(replace(recording, measurements=tuple(series)), helper, mounting=settings.mounting)
-    series = [calibration.corrected(one) for one in series]
+    series = [calibration.corrected(one) for one in series if one.name not in calibration.refuted]
     notes += [*calibration.notes, *_clock_notes(calibration)]
     mounting = calibration.mounting if wheels or NoSideSlip in kinds else settings.mounting or recording.mounting
     if recording.mag is not None and Magnetometer not in kinds:

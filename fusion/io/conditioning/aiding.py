@@ -25,6 +25,7 @@ _SLIP = 0.05  # of a wheel's speed
 _POSE_SIGMA = (0.02,) * 3 + (0.005,) * 3  # m and rad in one step
 _CLOCK_MARGIN = 61.0  # s; a receiver's clock may prove to be this far off
 _HELD = 2_000_000_000  # ns; a sensor's next reading comes within this time
+_EARTH_RADIUS = 6.371e6  # m
 _AIR_PRESSURE = (30_000.0, 115_000.0)  # Pa
 
 
@@ -33,7 +34,8 @@ def measurements(log: Log, recording: Recording) -> Iterator[Measurement]:
         if kind not in log.streams:
             continue
         stream, notes = log.streams[kind], log.notes
-        stream = tidied(_USABLE[kind](stream) if kind in _USABLE else stream, notes)
+        usable = _fixes(stream, notes) if kind == "gnss" else _USABLE[kind](stream) if kind in _USABLE else stream
+        stream = tidied(usable, notes)
         t = stream.seconds(recording.origin_ns)
         margin = _CLOCK_MARGIN * kind.startswith("gnss")
         during = np.flatnonzero((t >= recording.t[0] - margin) & (t <= recording.t[-1] + margin))
@@ -57,10 +59,21 @@ def _changes(stream: Stream) -> Stream:
     return stream[fresh | ((held >= _HELD) & begins_second)]
 
 
-def _fixes(stream: Stream) -> Stream:
+def _unfrozen(stream: Stream, notes: list[str]) -> Stream:
+    """Without the repeats of a fix that the next one lies far from: the machine was not parked there."""
+    fresh = np.diff(stream.values[:, :2], axis=0, prepend=np.nan).any(axis=1)
+    steps = np.diff(np.radians(stream.values[fresh, :2]), axis=0) * _EARTH_RADIUS
+    far = np.hypot(steps[:, 0], steps[:, 1] * np.cos(np.radians(stream.values[fresh, 0][1:]))) > 4 * _FIX_SIGMA
+    frozen = ~fresh & np.append(far, False)[np.cumsum(fresh) - 1]
+    if frozen.any():
+        notes.append(f"{stream.name} is stuck on an old fix for {frozen.sum() + 1} s in all. Those rows are left out.")
+    return stream[~frozen]
+
+
+def _fixes(stream: Stream, notes: list[str]) -> Stream:
     latitude, longitude, _, horizontal, _ = stream.values.T
     on_earth = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360) & ((latitude != 0) | (longitude != 0))
-    stream = _changes(stream[on_earth & ~(horizontal < 0)])  # phones mark what is invalid so
+    stream = _unfrozen(_changes(stream[on_earth & ~(horizontal < 0)]), notes)  # phones mark what is invalid so
     place, sigma = stream.values[:, :3], stream.values[:, 3:]
     horizontal = np.where(sigma[:, 0] > 0, sigma[:, 0], _FIX_SIGMA).clip(_LEAST_FIX_SIGMA)
     vertical = np.where(sigma[:, 1] > 0, sigma[:, 1], 2 * horizontal).clip(_LEAST_FIX_SIGMA)
@@ -94,7 +107,7 @@ def _velocities(stream: Stream) -> Stream:
     return _speeds(_changes(stream))
 
 
-_USABLE = {"gnss": _fixes, "gnss_velocity": _velocities, "barometer": _pascals, "wheels": _speeds}
+_USABLE = {"gnss_velocity": _velocities, "barometer": _pascals, "wheels": _speeds}
 
 
 def _models(kind: str, t: Array, stream: Stream) -> Iterator[Measurement]:
