@@ -4,9 +4,9 @@ import argparse
 
 from tabulate import tabulate
 
-from benchmarks.faults import receivers, vehicles
+from benchmarks.faults import receivers, vehicles, walkers
 
-CASES = {case.__name__: case for module in (receivers, vehicles) for case in module.CASES}
+CASES = {case.__name__: case for module in (receivers, vehicles, walkers) for case in module.CASES}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -18,6 +18,13 @@ def dead_reckons(f: Filter) -> bool:
     return bool(f.clock.t - f.clock.speed_t < tuning.RECENT_TIME)
 
 
+@inline
+def may_ride(f: Filter) -> bool:
+    """Whether a barometer and the accelerometer have taken the height over from a prior, which is blind to lifts."""
+    now = f.clock.t
+    return bool(now - f.clock.altimeter_t < tuning.RECENT_TIME and now - f.clock.clipped_t > tuning.UNSEEN_TIME)
+
+
 @helper
 def _transform_rows(P: Buffer, change: Buffer, recent: int, coupled: int, width: int) -> None:
     # Position draws on velocity and velocity on attitude, so this order needs no copy.
@@ -89,8 +96,9 @@ def _add_imu_noise(f: Filter, e: Estimate, duration: float) -> None:
     for i in range(BASE_SIZE):
         e.P[i, i] += duration * e.noise_power[i] * (e.noise_factor if i < D_POSITION else 1.0)
     slips = dead_reckons(f) and not f.stationarity.resting
-    for i in range(D_VELOCITY, D_VELOCITY + 3):
-        e.P[i, i] += duration * (_COASTING_POWER * f.alignment.levelling + f.slip_power * slips)
+    for i in range(3):
+        slip = f.slip_power * (slips and not (i == 2 and may_ride(f)))
+        e.P[D_VELOCITY + i, D_VELOCITY + i] += duration * (_COASTING_POWER * f.alignment.levelling + slip)
 
 
 @helper

@@ -21,6 +21,7 @@ D_YAW = D_ATTITUDE + 2
 PLAIN, WORLD_VECTOR, WORLD_POSITION, WORLD_ATTITUDE = range(4)  # how three states turn with the world
 GRAVITY, EARTH_RATE = 9.80665, 7.292115e-5  # m/s² and rad/s
 TERRAIN_TIME = 300.0  # s in which a height that nothing holds returns to where it was lost
+LEAST_RANGE = 1.9 * GRAVITY  # the narrowest accelerometers clip just above this
 NO_SAY = 1e3  # m, or m/s; a component with this standard deviation only fills its place
 WINDOW_TICKS = round(AVERAGING_TIME * TICK_RATE)
 
@@ -109,6 +110,8 @@ CLOCK = _record(
     ("speed_t", "f8"),  # of the latest measurement of speed
     ("forward_speed_t", "f8"),
     ("fix_t", "f8"),  # of the latest fix of position or velocity that was fused
+    ("altimeter_t", "f8"),  # of the latest from a sensor of height alone
+    ("clipped_t", "f8"),  # of the latest tick in which the accelerometer may have clipped, while there is one
     ("aided_t", "f8"),  # of the latest that held position or velocity
     ("height_t", "f8"),  # and their vertical part
 )
@@ -190,6 +193,7 @@ _QUEUE = _record(
 _GATE = _record(
     ("outliers", "i8"),  # in a row
     ("outliers_since", "f8"),
+    ("early_miss", "f8"),  # the squared innovation, half-way through its patience
     ("disagreed_t", "f8"),  # when it was last believed against the gate
     ("wander", "f8"),  # `receiver` explains these two
     ("wander_gain", "f8"),

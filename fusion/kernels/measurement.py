@@ -4,7 +4,7 @@ import math
 
 from fusion.kernels import layout, receiver, speeds
 from fusion.kernels.buffers import Buffer, vector_at
-from fusion.kernels.covariance import dead_reckons, restart_recent_position
+from fusion.kernels.covariance import dead_reckons, may_ride, restart_recent_position
 from fusion.kernels.delay import enqueue, linearize_delay, must_wait, sampled_at
 from fusion.kernels.earth import vertical
 from fusion.kernels.gaussian_sum import CARRY_ON, hypothesis, note_observability, search_step
@@ -17,7 +17,7 @@ from fusion.kernels.robust import adapt_distortion
 from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.simd import clear_row, put_row
 from fusion.kernels.vectors import cross, dot
-from fusion.kernels.velocity_prior import advance_prior_errors, linearize_mean_velocity
+from fusion.kernels.velocity_prior import advance_prior_errors, leave_out_vertical, linearize_mean_velocity
 from fusion.kernels.zupt import weigh_speed
 
 
@@ -65,6 +65,8 @@ def screen(f: Filter, sensor: Sensor, row: Buffer, verdict: int) -> int:
 def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
     if sensor.observes & layout.SEES_HEADING:
         note_observability(f)
+    if sensor.observes & layout.FIX == layout.SEES_PLACE and row[KIND] not in (layout.ON_FLOOR, layout.ON_GROUND):
+        f.clock.altimeter_t = f.clock.t
     if sensor.suspended or speeds.only_constrains(f, sensor):
         return DUE
     if sensor.observes & layout.SEES_SPEED:
@@ -94,6 +96,8 @@ def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
         advance_prior_errors(f, e, sensor, row)
     if kind in (layout.MEAN_VELOCITY, layout.PRIOR_VELOCITY):
         linearize_mean_velocity(f, e, own, row)
+        if kind == layout.PRIOR_VELOCITY and may_ride(f):
+            leave_out_vertical(f, e)
         return
     if receiver.wanders(sensor, row):
         receiver.advance_wander(f, e, slot, row)

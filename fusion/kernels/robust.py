@@ -43,6 +43,8 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
     if not nis <= threshold:
         gate.outliers_since = gate.outliers_since if gate.outliers else now
         gate.outliers += 1
+        if gate.outliers == 1 or now - gate.outliers_since < sensor.patience / 2:
+            gate.early_miss = _squared_miss(e, m)
         waited = gate.outliers > tuning.OUTLIER_RUN and now - gate.outliers_since >= sensor.patience
         recovers = waited and math.isfinite(nis) and not can_be_refuted(f, sensor, row)
         e.outcome = layout.RECOVERED if recovers else layout.OUTLIER
@@ -56,7 +58,10 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
                 add_row(e.P, i, f.work[error, i], f.work, error, f.blocks.size)
         return False
     if e.outcome == layout.RECOVERED:
-        _reset_covariance(f, e, m, disagreed_lately and sensor.observes & layout.SEES_HEADING != 0)
+        # A door's pressure step stays as it is. A height that has run away keeps going.
+        ran_away = sensor.observes & layout.FIX == layout.SEES_PLACE and _squared_miss(e, m) > 2.0 * gate.early_miss
+        if ran_away or not _blame_own_states(f, e, m):
+            _reset_covariance(f, e, m, disagreed_lately and sensor.observes & layout.SEES_HEADING != 0)
         innovate(f, e, row)
     if e.outcome == layout.RECOVERED or (is_prior and nis > sensor.threshold):
         gate.disagreed_t = now
@@ -65,20 +70,31 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
 
 
 @helper
-def _reset_covariance(f: Filter, e: Estimate, m: int, relapsed: bool) -> None:
-    """Admit that the state is wrong by as much as a sensor says, in whatever it sees best."""
-    P, H, own_fault, miss = e.P, e.H, False, 0.0
+def _squared_miss(e: Estimate, m: int) -> float:
+    miss = 0.0
     for i in range(m):
         miss += e.residual[i] ** 2
+    return miss
+
+
+@helper
+def _blame_own_states(f: Filter, e: Estimate, m: int) -> bool:
+    """Widen those of a sensor's states that take jumps, if it has any."""
+    has_any = False
     for j in range(layout.BASE_SIZE, f.blocks.states):
         sensitivity = 0.0
         for i in range(m):
-            sensitivity += H[i, j] ** 2
+            sensitivity += e.H[i, j] ** 2
         if f.blocks.takes_jumps[j] and sensitivity > 0.0:
-            P[j, j] += tuning.INFLATION * miss / sensitivity
-            own_fault = True
-    if own_fault:
-        return
+            e.P[j, j] += tuning.INFLATION * _squared_miss(e, m) / sensitivity
+            has_any = True
+    return has_any
+
+
+@helper
+def _reset_covariance(f: Filter, e: Estimate, m: int, relapsed: bool) -> None:
+    """Admit that the state is wrong by as much as a sensor says, in whatever it sees best."""
+    P, H, miss = e.P, e.H, _squared_miss(e, m)
     for i in range(m):
         for block in (layout.D_POSITION, D_VELOCITY, D_ATTITUDE, D_GYRO_BIAS, D_ACCEL_BIAS):
             seen = vector_at(H[i], block)

@@ -8,7 +8,7 @@ import math
 
 from fusion.kernels import layout
 from fusion.kernels.buffers import Buffer, put_vector, put_vector_row, vector_at, vector_row
-from fusion.kernels.covariance import evolve, shear
+from fusion.kernels.covariance import evolve, may_ride, shear
 from fusion.kernels.imu_buffer import rewind
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_POSITION, D_VELOCITY, START, TIME, VALUE, Estimate, Filter, Sensor
@@ -39,6 +39,20 @@ def linearize_mean_velocity(f: Filter, e: Estimate, own: int, row: Buffer) -> No
         for i in range(3):
             H[i, _state_of(k, own)] += column[i]
     put_vector(e.residual, 0, subtract(vector_at(row, VALUE), rotate(inverse(q), reported)))
+
+
+@helper
+def leave_out_vertical(f: Filter, e: Estimate) -> None:
+    up, H = rotate(inverse(navigation_of(e.x)[0]), AXES[2]), e.H
+    put_vector(e.residual, 0, _without(up, vector_at(e.residual, 0)))
+    for j in range(f.blocks.states):
+        H[0, j], H[1, j], H[2, j] = _without(up, (H[0, j], H[1, j], H[2, j]))
+
+
+@inline
+def _without(direction: Vector, v: Vector) -> Vector:
+    part: Vector = add_scaled(v, -dot(direction, v), direction)
+    return part
 
 
 @inline
@@ -97,6 +111,8 @@ def advance_prior_errors(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) ->
         put_vector_row(e.offset_basis, own + k, scaled(math.sqrt(1.0 - sensor.white_share), spread))
     put_vector_row(e.offset_basis, own + SCALE, v)
     put_vector_row(e.offset_basis, own + DIRECTION, cross(AXES[2], v))
+    for k in range(own, own + _ERRORS * may_ride(f)):
+        e.offset_basis[k, 2] = 0.0
     if not sensor.independent:
         _shift_velocity(f, e, own, -1.0)
     # Windows that overlap n-fold bring their white error n times over.
