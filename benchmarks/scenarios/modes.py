@@ -9,11 +9,11 @@ import fusion
 
 def batch(case, samples, smooth):
     imu = fusion.Recording(case.recording.t, case.recording.gyro, case.recording.accel)
-    return fusion.EKF(case.prior).run(imu, case.measurements, smooth=smooth)[samples]
+    return fusion.EKF(case.prior, origin=case.origin).run(imu, case.measurements, smooth=smooth)[samples]
 
 
 def live(case, samples):
-    ekf, imu, wanted, states = fusion.EKF(case.prior), case.recording, set(samples.tolist()), []
+    ekf, imu, wanted, states = fusion.EKF(case.prior, origin=case.origin), case.recording, set(samples.tolist()), []
     arrivals = [
         (t + case.delay, series[row])
         for series in case.measurements

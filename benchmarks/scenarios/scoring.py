@@ -6,6 +6,7 @@ from scipy.stats import chi2
 import fusion
 from benchmarks.scenarios.situations import WARM_UP
 from fusion.geodesy import to_geodetic, to_local
+from sim.aiding import origin_of
 
 STEP = 0.7  # s between readings of the state; not 1, so that they fall at every phase between fixes
 LEVELLED = 1.5  # s; a run without fixes is aligned from here on, when its attitude means something
@@ -29,8 +30,7 @@ def misses(case, track):
         unaligned = fusion.Trajectory(t, track.position, None, track.attitude, track.position_cov)
         track = fusion.align(unaligned, fusion.Trajectory(t, true, attitude=truth.attitude_at(t)))
     elif track.origin is not None:
-        origin = [float(case.recording.info[f"origin_{key}"]) for key in ("lat_deg", "lon_deg", "height")]
-        true = to_local(to_geodetic(true, origin), track.origin)
+        true = to_local(to_geodetic(true, origin_of(case.recording)), track.origin)
     tracked = np.searchsorted(truth.t, t - 0.1) < np.searchsorted(truth.t, t + 0.1)  # truth has a row nearby
     settled = case.recording.t[0] + (WARM_UP if case.anchored else ALIGNED)
     rows = tracked & (t >= max(settled, case.scored[0])) & (t <= case.scored[1])

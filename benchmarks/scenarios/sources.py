@@ -82,6 +82,10 @@ def parked_robot(seed: int):
     return robot(seed, parked=55.0)
 
 
+def car(seed: int):
+    return sim.drive(DURATION + 10, seed, 50.0)
+
+
 def parked_car(seed: int):
     return sim.record(sim.Vehicle(_route(seed, 9.0, 55.0), seed=seed), DURATION, 50.0, "consumer", seed)
 

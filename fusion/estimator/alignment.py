@@ -140,6 +140,9 @@ def restarted(first_pass: Filter, track: Trajectory) -> Filter:
         _open_heading(filter)
         state.alignment["was_aligned"] = True  # so a new search favours the heading that was found
         state.turn(0, first_pass.lineages[first_pass.leader].start_turn, tuning.UNKNOWN_HEADING)
+    if first_pass.state.shared["is_bare"]:
+        state.shared["is_bare"], sigma = True, state.shared["settings"]["bare_gyro_bias"]
+        state.reset(0, np.r_[BLOCKS["gyro_bias"]], np.zeros(3), sigma**2)
     if FLOOR in first_pass.state.blocks:
         state.free_floor()
     if any(found.pinned) and track.frame_moves:

@@ -87,7 +87,9 @@ class EKF:
             raise ValueError(f"gate is {gate}; expected a probability such as 0.999, not a χ² value.")
         if not recover_after >= 0:
             raise ValueError(f"recover_after is {recover_after}; expected seconds, zero or more.")
-        noise = noise or _own(prior, "noise", ImuNoise) or ("consumer" if prior is None else "phone")
+        noise = noise or _own(prior, "noise", ImuNoise)
+        bare_gyro_bias = ImuNoise.preset("consumer").gyro_bias if has_prior and not noise else 0.0
+        noise = noise or ("phone" if has_prior else "consumer")
         noise = ImuNoise.preset(noise) if isinstance(noise, str) else noise
         require_type("noise", noise, ImuNoise, "A preset's name will do too.")
         if initial is not None:
@@ -104,7 +106,7 @@ class EKF:
 
         rests = layout.REST_WITH_SPEED if rest is None else layout.REST_ON if rest else layout.REST_OFF
         settings = {"gravity": gravity, "recover_after": recover_after, "planar": planar, "rest": rests}
-        settings["local_gravity"] = is_local
+        settings |= {"local_gravity": is_local, "bare_gyro_bias": bare_gyro_bias, "phone_gyro_bias": noise.gyro_bias}
         setup = new_setup(initial, noise, errors if has_prior else None, mounting, place, gate, **settings)
         setup = replace(setup, calibration=calibration) if calibration.delays else setup
         self._open(prior, Journal(Filter(setup)), live)
@@ -288,8 +290,9 @@ class EKF:
         filter = self._whole_filter()
         leader, *others = filter.state.hypotheses
         state = filter.state_at(leader, t, with_covariance=True)
-        if others and state.covariance is not None:
-            state.covariance[layout.D_YAW, layout.D_YAW] += yaw_gsf.spread(filter)
+        assert state.covariance is not None
+        state.covariance += filter.state.bare_gyro_covariance()
+        state.covariance[layout.D_YAW, layout.D_YAW] += yaw_gsf.spread(filter) if others else 0.0
         return state
 
     def _resume(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> np.ndarray:

@@ -105,6 +105,14 @@ class ErrorState(Memory):
         P: Array = self._estimates[index]["P"][: self.table["states"], : self.table["states"]].copy()
         return P
 
+    def bare_gyro_covariance(self) -> Array:
+        """What the first 15 errors' covariance lacks, in case the gyro is a bare chip's."""
+        error = self.shared["bare_error"]
+        more: Array = error[:, None] * error
+        more[D_POSITION, D_POSITION] += self.shared["curl_variance"]
+        more[D_POSITION + 1, D_POSITION + 1] += self.shared["curl_variance"]
+        return more
+
     def costs(self) -> Array:
         costs: Array = self._estimates["cost"][self.hypotheses]
         return costs

@@ -78,6 +78,13 @@ def _close_node(filter: Filter, index: int) -> Array:
     return P[now, now]
 
 
+def _if_gyro_is_bare(errors: Array) -> Array:
+    """What the position's covariance lacks at each node, as `kernels.bare_gyro` has it."""
+    moved, turned = errors[:, BLOCKS["position"]], errors[:, layout.D_YAW]
+    curl = np.sum(moved[:, :2] ** 2, axis=1) * np.minimum(turned**2, 1.0)
+    return np.asarray(moved[:, :, None] * moved[:, None] + curl[:, None, None] * np.diag([1.0, 1.0, 0.0]))
+
+
 def _smooth(filter: Filter, recording: Recording, schedule: Schedule) -> None:
     rows = _node_rows(recording.t)
     for row in rows.tolist():
@@ -87,13 +94,16 @@ def _smooth(filter: Filter, recording: Recording, schedule: Schedule) -> None:
 
     nodes, errors = np.zeros((len(rows), len(cov) + 1)), np.empty((len(rows), len(cov)))
     levelling, position_cov = np.empty(len(rows), bool), np.empty((len(rows), 3, 3))
+    by_gyro = np.empty((len(rows), layout.D_GYRO_BIAS, 3))
     past, error = filter.lineages[filter.leader].nodes, np.zeros(len(cov))
     filter.lineages = [lineage._replace(nodes=None, moves=()) for lineage in filter.lineages]
     for k in reversed(range(len(rows))):
         node, past = past
         nodes[k, : len(node.vector)], levelling[k], errors[k] = node.vector, node.levelling, error
         position_cov[k] = cov[BLOCKS["position"], BLOCKS["position"]]
+        by_gyro[k] = cov[: layout.D_GYRO_BIAS, BLOCKS["gyro_bias"]]
         error, cov = node.learnt + node.gain @ error, node.left + node.gain @ cov @ node.gain.T
+    position_cov += _if_gyro_is_bare(by_gyro @ filter.state.shared["bare_axis"])
     attitudes = Rotation.from_rotvec(errors[:, :3]) * from_wxyz(nodes[:, :4])
     nodes[:, :4] = to_wxyz("attitude", attitudes, len(rows))
     nodes[:, 4:] += errors[:, 3:]

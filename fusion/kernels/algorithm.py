@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fusion.kernels import layout
+from fusion.kernels.bare_gyro import weigh_bare_gyro
 from fusion.kernels.buffers import Buffer, vector_row
 from fusion.kernels.covariance import propagate
 from fusion.kernels.delay import dequeue
@@ -57,6 +58,7 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
                     follow_earth(f, hypothesis(f, k))
                 finish_levelling(f)
                 detect_stationarity(f)
+                weigh_bare_gyro(f)
 
         # Update: by the filter's own constraints, by a prior, and by the measurements that are now due.
         while True:

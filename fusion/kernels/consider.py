@@ -3,20 +3,27 @@
 import math
 
 from fusion.kernels import layout
-from fusion.kernels.buffers import vector_at
+from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.covariance import dead_reckons
 from fusion.kernels.jit import helper
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_YAW, Estimate, Filter, Sensor
+from fusion.kernels.magnetic import FIELD_STATES, knows_better
 from fusion.kernels.simd import add_row
 from fusion.kernels.vectors import subtract
 
 
 @helper
-def restrict_gain(f: Filter, e: Estimate, sensor: Sensor, m: int) -> None:
-    """The first `m` rows of `f.work` hold the transposed gain."""
-    P, blocks = e.P, f.blocks
+def restrict_gain(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
+    """For a sample of m components, the first m rows of `f.work` hold the transposed gain."""
+    P, blocks, m = e.P, f.blocks, int(row[layout.SIZE])
     reckoning = dead_reckons(f) and not sensor.observes & layout.SEES_PLACE
     smoothing = blocks.size > blocks.states
+    if knows_better(f, e, sensor, row):  # then it only learns the field
+        for i in range(blocks.size):
+            original = i % (blocks.size // 2) if smoothing else i
+            for k in range(m * (not 0 <= original - sensor.first_state < FIELD_STATES)):
+                f.work[k, i] = 0.0
+        return
     # Before there is motion, only noise could tell the heading. And once it could be anything, an update
     # would turn it by radians, which no linear one survives.
     keeps_heading = f.alignment.heading == layout.UNOBSERVED or (reckoning and P[D_YAW, D_YAW] > math.pi**2)

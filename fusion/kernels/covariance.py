@@ -140,10 +140,11 @@ def restart_recent_position(f: Filter, e: Estimate) -> None:
 
 
 @inline
-def put_position_cov(e: Estimate, out: Buffer, row: int) -> None:
+def put_position_cov(f: Filter, e: Estimate, out: Buffer, row: int) -> None:
     """The position covariance now, from the last full one: under 0.1 s, position and velocity decide it."""
     P, dt = e.P, e.span_time
     for i in range(3):
         for j in range(i + 1):
             p, q, u, v = D_POSITION + i, D_POSITION + j, D_VELOCITY + i, D_VELOCITY + j
-            out[row, i, j] = out[row, j, i] = P[p, q] + dt * ((P[p, v] + P[u, q]) + dt * P[u, v])
+            more = f.bare_error[p] * f.bare_error[q] + f.curl_variance * (i == j < 2)
+            out[row, i, j] = out[row, j, i] = more + P[p, q] + dt * ((P[p, v] + P[u, q]) + dt * P[u, v])

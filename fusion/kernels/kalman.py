@@ -67,7 +67,7 @@ def estimate_error(f: Filter, e: Estimate, m: int) -> int:
 def correct(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
     """Update the mean and the covariance, with the gain that `innovate` left."""
     m, work, size = int(row[SIZE]), f.work, f.blocks.size
-    restrict_gain(f, e, sensor, m)
+    restrict_gain(f, e, sensor, row)
     error = estimate_error(f, e, m)
     # Joseph's form, (I − K·H)·P·(I − K·H)ᵀ + K·R·Kᵀ, holds for any gain. Here it is two low-rank steps.
     for k in range(m):

@@ -20,7 +20,6 @@ D_ATTITUDE, D_VELOCITY, D_POSITION, D_GYRO_BIAS, D_ACCEL_BIAS, BASE_SIZE = 0, 3,
 D_YAW = D_ATTITUDE + 2
 PLAIN, WORLD_VECTOR, WORLD_POSITION, WORLD_ATTITUDE = range(4)  # how three states turn with the world
 GRAVITY, EARTH_RATE = 9.80665, 7.292115e-5  # m/s² and rad/s
-TERRAIN_TIME = 300.0  # s in which a height that nothing holds returns to where it was lost
 LEAST_RANGE = 1.9 * GRAVITY  # the narrowest accelerometers clip just above this
 NO_SAY = 1e3  # m, or m/s; a component with this standard deviation only fills its place
 WINDOW_TICKS = round(AVERAGING_TIME * TICK_RATE)
@@ -81,6 +80,8 @@ def _record(*fields: Any) -> np.dtype:
 SETTINGS = _record(
     ("gravity", "f8"),
     ("local_gravity", "?"),  # it follows latitude and height, once those are known
+    ("phone_gyro_bias", "f8"),  # `bare_gyro` chooses between these two standard deviations
+    ("bare_gyro_bias", "f8"),  # or 0, if the gyro's grade is known
     ("scale_sigmas", "f8", 2),  # of the gyro's and the accelerometer's scale factors
     ("mounting", "f8", 7),  # IMU to body (w, x, y, z), then the IMU's place on the body
     ("X", "f8", 12),
@@ -193,6 +194,7 @@ _QUEUE = _record(
 _GATE = _record(
     ("outliers", "i8"),  # in a row
     ("outliers_since", "f8"),
+    ("has_jumped", "?"),  # they began with a step
     ("early_miss", "f8"),  # the squared innovation, half-way through its patience
     ("disagreed_t", "f8"),  # when it was last believed against the gate
     ("wander", "f8"),  # `receiver` explains these two
@@ -210,6 +212,10 @@ SHARED = _record(
     ("alignment", ALIGNMENT),
     ("stationarity", STATIONARITY),
     ("queue", _QUEUE),
+    ("is_bare", "?"),
+    ("bare_error", "f8", BASE_SIZE),  # one standard deviation of what a bare gyro may add to the errors
+    ("bare_axis", "f8", 3),  # that is their covariance with the gyro's bias, times this
+    ("curl_variance", "f8"),  # and beyond that to each horizontal axis of position
     ("has_prior", "?"),
     ("slip_power", "f8"),
     ("unfamiliar", "?"),

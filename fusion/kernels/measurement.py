@@ -13,7 +13,7 @@ from fusion.kernels.imu_buffer import reach, rewind
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.kalman import times_covariance
 from fusion.kernels.layout import DUE, KIND, SIZE, START, TIME, VALUE, Estimate, Filter, Sensor
-from fusion.kernels.robust import adapt_distortion
+from fusion.kernels.magnetic import adapt_distortion, learns_distortion
 from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.simd import clear_row, put_row
 from fusion.kernels.vectors import cross, dot
@@ -111,13 +111,13 @@ def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
             to_residual(kind, row, z)
     if receiver.wanders(sensor, row):
         receiver.add_wander(e, slot, own, m)
-    if kind == layout.MAGNETIC_FIELD and row[layout.LEARNS_DISTORTION]:
+    if learns_distortion(row):
         adapt_distortion(f, e, own, row[TIME] - sensor.report[TIME])
     if f.settings.planar and sensor.observes & layout.SEES_PLACE and kind != layout.ON_FLOOR:
         _ignore_height(f, e, m)
     if sensor.delay_state:
         linearize_delay(f, e, sensor.delay_state, m, t, then)
-    if kind == layout.SIDE_SLIP:
+    if sensor.observes == layout.SEES_SPEED:
         speeds.add_sway(e, sensor, row)
     for i in range(m * (t != f.clock.t)):
         _to_present(f, e, i)

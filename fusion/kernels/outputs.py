@@ -36,7 +36,7 @@ def put_state(f: Filter, outputs: Outputs, row: int) -> None:
         put_quaternion_row(outputs.attitude, row, q)
         put_vector_row(outputs.velocity, row, v)
         put_vector_row(outputs.position, row, p)
-        put_position_cov(e, outputs.position_cov, row)
+        put_position_cov(f, e, outputs.position_cov, row)
         if len(outputs.angular_rate):
             put_vector_row(outputs.angular_rate, row, recalled(f, e, f.clock.samples - 1)[0])
         if len(outputs.odometry_position):

@@ -43,9 +43,12 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
     if not nis <= threshold:
         gate.outliers_since = gate.outliers_since if gate.outliers else now
         gate.outliers += 1
+        if gate.outliers == 1:  # no machine moves that far between two fixes without its IMU feeling it
+            gate.has_jumped = sensor.is_receiver and not was_silent and nis > tuning.HEAVY_TAIL * threshold
         if gate.outliers == 1 or now - gate.outliers_since < sensor.patience / 2:
             gate.early_miss = _squared_miss(e, m)
-        waited = gate.outliers > tuning.OUTLIER_RUN and now - gate.outliers_since >= sensor.patience
+        patience = sensor.patience * (f.settings.X[0] if gate.has_jumped and f.settings.X[0] else 1.0)
+        waited = gate.outliers > tuning.OUTLIER_RUN and now - gate.outliers_since >= patience
         recovers = waited and math.isfinite(nis) and not can_be_refuted(f, sensor, row)
         e.outcome = layout.RECOVERED if recovers else layout.OUTLIER
     elif sensor.suspended:
@@ -119,14 +122,3 @@ def _adapt_process_noise(e: Estimate, nis: float) -> None:
     most = tuning.SIGNIFICANCE + math.log(tuning.INFLATION) / tuning.ADAPTATION
     e.excess_nis = min(max(e.excess_nis + nis - tuning.USUAL_NIS, 0.0), most)
     e.noise_factor = math.exp(tuning.ADAPTATION * max(e.excess_nis - tuning.SIGNIFICANCE, 0.0))
-
-
-@helper
-def adapt_distortion(f: Filter, e: Estimate, own: int, elapsed: float) -> None:
-    """Expect a magnetic field to be as bent sideways as it has lately proved to be in strength and dip."""
-    field, bent = vector_at(e.x, own + 1), vector_at(e.x, own + 4)
-    along = (field[0] * bent[0] + field[1] * bent[1]) ** 2 / max(field[0] ** 2 + field[1] ** 2, 1e-9)
-    variance = tuning.LEAST_DISTORTION**2 + tuning.DISTORTION_GAIN * (along + bent[2] ** 2)
-    share = min(abs(elapsed), tuning.AVERAGING_TIME) / tuning.RECENT_TIME
-    for i in range(own + 3, own + 6):
-        e.noise_power[i] += share * (2.0 * variance * f.blocks.decay_rate[i] - e.noise_power[i])

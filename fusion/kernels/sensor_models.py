@@ -2,7 +2,7 @@
 
 import math
 
-from fusion.kernels import layout
+from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.earth import local_axes, vertical
 from fusion.kernels.jit import helper
@@ -83,9 +83,9 @@ def evaluate(
         put_vector(H[1], D_POSITION, up)
     elif kind == layout.ON_GROUND:  # the noise that drives a height which is a Gauss-Markov process
         up, height = vertical(earth, p)
-        z[0] = dot(up, v) + height / layout.TERRAIN_TIME
+        z[0] = dot(up, v) + height / tuning.TERRAIN_TIME
         put_vector(H[0], D_VELOCITY, up)
-        put_vector(H[0], D_POSITION, scaled(1.0 / layout.TERRAIN_TIME, up))
+        put_vector(H[0], D_POSITION, scaled(1.0 / tuning.TERRAIN_TIME, up))
     elif kind == layout.HEADING:
         axes, forward = local_axes(earth, p), rotate(body, AXES[0])
         east, north, rise = dot(axes[0], forward), dot(axes[1], forward), dot(axes[2], forward)

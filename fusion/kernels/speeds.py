@@ -45,7 +45,8 @@ def add_sway(e: Estimate, sensor: Sensor, row: Buffer) -> None:
     """A body on springs points a little beside its path, for a second or so. More samples tell no more."""
     velocity, step = vector_at(e.x, D_VELOCITY + 1), max(abs(row[TIME] - sensor.report[TIME]), 1e-6)
     variance = tuning.SWAY**2 * dot(velocity, velocity) * max(tuning.AVERAGING_TIME / step, 1.0)
-    e.added_noise[0], e.added_noise[1] = e.added_noise[0] + variance, e.added_noise[1] + variance
+    for i in range(int(row[SIZE])):
+        e.added_noise[i] += variance * dot(vector_at(e.H[i], D_VELOCITY), vector_at(e.H[i], D_VELOCITY))
 
 
 @helper

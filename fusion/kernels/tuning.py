@@ -37,10 +37,8 @@ INFLATION = 400.0        # the most by which a variance grows that has proved to
 USUAL_NIS = 1.3          # per component; real sensors reach this with nothing amiss
 ADAPTATION = 0.3         # the logarithm of the process noise's growth, for each unit of NIS beyond that
 SIGNIFICANCE = 4.0       # standard deviations, which chance seldom reaches
-LEAST_DISTORTION = 1.0   # µT; no magnetic field is cleaner
-DISTORTION_GAIN = 4.0    # the true variance of a field's distortion over that of its estimate
 
-# Stationarity
+# Stationarity, and other constraints
 STILL_RATE = 0.003       # rad/s, the scatter of the ticks' means; a table passes, and a hand does not
 STILL_FORCE = 0.04       # m/s²; likewise, and above the noise of a cheap chip
 SLOWEST_SPEED = 0.1      # m/s; what is slower may be at rest, and does not show its heading
@@ -48,4 +46,5 @@ IDLING = 4.0             # times those three; a parked machine stays under that 
 LARGEST_BIAS = 0.05      # rad/s; a steady rate beyond this is a turn
 LONGEST_SPIN = 60.0      # s; if a slow turn on the spot seems to last longer, the bias has changed
 SWAY = 0.01              # rad; by which a car's body points beside its path, from second to second
+TERRAIN_TIME = 300.0     # s in which a height that nothing holds returns; its sigma stays near 12 m
 FLOOR_SIGMA = 0.02       # m, and m/s; how flat a planar body's floor is

@@ -108,7 +108,7 @@ def put_constraint(f: Filter, slot: int) -> bool:
             return False
         return bool(
             _put_reading(
-                f, layout.ON_GROUND, 1, (f.alignment.floor / layout.TERRAIN_TIME, 0.0, 0.0), tuning.LOST_SPEED
+                f, layout.ON_GROUND, 1, (f.alignment.floor / tuning.TERRAIN_TIME, 0.0, 0.0), tuning.LOST_SPEED
             )
         )
     if slot == ZUPT:  # in the body's axes, so that it says nothing of the heading

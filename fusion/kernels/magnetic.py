@@ -1,0 +1,35 @@
+"""How far a magnetic field can be trusted, unless the user states its distortion."""
+
+from fusion.kernels import layout, tuning
+from fusion.kernels.buffers import Buffer, vector_at
+from fusion.kernels.jit import helper, inline
+from fusion.kernels.layout import D_YAW, Estimate, Filter, Sensor
+from fusion.kernels.speeds import has_had_fixes
+
+FIELD_STATES = 9
+_LEAST_DISTORTION = 1.0  # µT; no field is cleaner
+_DISTORTION_GAIN = 6.0  # the true variance of a field's distortion over that of its estimate
+_BEND = 0.15  # rad; a room or a chassis bends the field by this much, and no averaging takes that out
+
+
+@inline
+def learns_distortion(row: Buffer) -> bool:
+    return bool(row[layout.KIND] == layout.MAGNETIC_FIELD and row[layout.LEARNS_DISTORTION])
+
+
+@inline
+def knows_better(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> bool:
+    """Whether the filter has a better heading than the field could give. A lone compass is all that it has."""
+    is_north = sensor.observes & layout.SEES_HEADING and not has_had_fixes(f)
+    return bool(learns_distortion(row) and not is_north and e.P[D_YAW, D_YAW] < _BEND**2)
+
+
+@helper
+def adapt_distortion(f: Filter, e: Estimate, own: int, elapsed: float) -> None:
+    """Expect a magnetic field to be as bent sideways as it has lately proved to be in strength and dip."""
+    field, bent = vector_at(e.x, own + 1), vector_at(e.x, own + 4)
+    along = (field[0] * bent[0] + field[1] * bent[1]) ** 2 / max(field[0] ** 2 + field[1] ** 2, 1e-9)
+    variance = _LEAST_DISTORTION**2 + _DISTORTION_GAIN * (along + bent[2] ** 2)
+    share = min(abs(elapsed), tuning.AVERAGING_TIME) / tuning.RECENT_TIME
+    for i in range(own + 3, own + 6):
+        e.noise_power[i] += share * (2.0 * variance * f.blocks.decay_rate[i] - e.noise_power[i])
