@@ -32,7 +32,9 @@ def outage_errors(recording, length, run=as_command):
 
     if not len(ends := starts[[counts(start) for start in starts]] + length if len(starts) else starts):
         return np.empty((0, 2))
-    return np.column_stack(misses(run(recording, [kept(one) for one in receiver_of(recording)]), recording, ends))
+    return np.column_stack(
+        misses(run(recording, [kept(one) for one in receiver_of(recording)]), recording, ends)
+    )
 
 
 def rows(split):

@@ -12,7 +12,17 @@ import numpy as np
 from fusion._checks import Array
 from fusion.kernels import layout
 
-REASONS = ("accepted", "recovered", "outlier", "too old", "ahead of the IMU", "not ready", "repeated", "waiting", "suspended")
+REASONS = (
+    "accepted",
+    "recovered",
+    "outlier",
+    "too old",
+    "ahead of the IMU",
+    "not ready",
+    "repeated",
+    "waiting",
+    "suspended",
+)
 INTERNAL = {"prior": layout.PRIOR, "rest": layout.ZUPT, "zero rate": layout.ZARU}
 _STEPS = ("repeated stamps", "tiny steps", "gaps", "long gaps")
 OUT_OF_DEPTH = 0.3  # the share of unfamiliar intervals from which a track is not to be trusted
@@ -88,7 +98,9 @@ class Diagnostics:
                     rows[:, layout.NIS],
                     rows[:, layout.OUTCOME].astype(np.int8),
                     slot < layout.FIRST_SENSOR,
-                    (float(sensor["delay"][0]), math.sqrt(sensor["delay"][1])) if sensor["delay_state"] else None,
+                    (float(sensor["delay"][0]), math.sqrt(sensor["delay"][1]))
+                    if sensor["delay_state"]
+                    else None,
                     rows[:, layout.COST],
                 )
         intervals = int(shared["sensors"]["counts"][layout.PRIOR].sum())

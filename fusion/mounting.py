@@ -27,7 +27,9 @@ class Mounting:
         (xx, xy, _), (yx, yy, _), (zx, zy, zz) = self.rotation.as_matrix()
         pitch = np.arctan2(-zx, np.hypot(zy, zz))
         upright = np.hypot(zy, zz) < 1e-6  # then roll and yaw are the same turn
-        angles = (0, pitch, np.arctan2(-xy, yy)) if upright else (np.arctan2(zy, zz), pitch, np.arctan2(yx, xx))
+        angles = (
+            (0, pitch, np.arctan2(-xy, yy)) if upright else (np.arctan2(zy, zz), pitch, np.arctan2(yx, xx))
+        )
         return "roll {}°, pitch {}°, yaw {}°".format(*np.rint(np.degrees(angles)).astype(int))
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:

@@ -105,7 +105,11 @@ def with_magnetometer(
     is tied to place. In each of `disturbances` a passing magnet adds `disturbance_size`.
     """
     require_non_negative(
-        sigma=sigma, hard_iron=hard_iron, soft_iron=soft_iron, distortion=distortion, disturbance_size=disturbance_size
+        sigma=sigma,
+        hard_iron=hard_iron,
+        soft_iron=soft_iron,
+        distortion=distortion,
+        disturbance_size=disturbance_size,
     )
     truth, t = _truth(recording), recording.t
     noise, iron, building, magnets = streams(seed, 4, "magnetometer")

@@ -22,7 +22,9 @@ class Ride(Motion):
     A lift is (0, 0, 1.5) m/s, and an escalator (0.45, 0, 0.25).
     """
 
-    def __init__(self, motion: Motion, start: float, end: float, velocity: ArrayLike, ramp: float = 2.0) -> None:
+    def __init__(
+        self, motion: Motion, start: float, end: float, velocity: ArrayLike, ramp: float = 2.0
+    ) -> None:
         require_positive(ramp=ramp, duration=end - start)
         self._motion, self._spell, self._ramp = motion, (start, end), ramp
         self._velocity = checked("velocity", velocity, 3)
@@ -32,7 +34,10 @@ class Ride(Motion):
         own, (start, end) = self._motion.kinematics(t), self._spell
         moved, speed, push = (self._set_off(t - start) - self._set_off(t - end))[..., None] * self._velocity
         return replace(
-            own, position=own.position + moved, velocity=own.velocity + speed, acceleration=own.acceleration + push
+            own,
+            position=own.position + moved,
+            velocity=own.velocity + speed,
+            acceleration=own.acceleration + push,
         )
 
     def _set_off(self, t: Array) -> Array:

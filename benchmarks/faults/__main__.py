@@ -13,6 +13,7 @@ if __name__ == "__main__":
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     for name in parser.parse_args().cases:
         rows = [
-            (case, figures, " / ".join(f"{value:.3g}" for value in values)) for case, figures, *values in CASES[name]()
+            (case, figures, " / ".join(f"{value:.3g}" for value in values))
+            for case, figures, *values in CASES[name]()
         ]
         print(tabulate(rows, [name, "Figures", "Values"], "pipe"), "\n", flush=True)

@@ -30,7 +30,9 @@ def as_command(recording, measurements, **settings):
 
 def as_library(recording, measurements, smooth=False):
     on_foot = recording.info.get("platform") == "pedestrian"
-    return fusion.EKF(load_prior("pedestrian") if on_foot else None).run(recording, measurements, smooth=smooth)
+    return fusion.EKF(load_prior("pedestrian") if on_foot else None).run(
+        recording, measurements, smooth=smooth
+    )
 
 
 def misses(track, recording, t):

@@ -39,7 +39,13 @@ def wander():
     for log in corpus("advio/val/advio-2?"):
         fixes = receiver_of(log)[0]
         (error, inside), (_, smoothed) = (scored(as_command(log, [fixes], smooth=one), log) for one in (0, 1))
-        yield "advio, the phone's fixes", "the same", inside, smoothed, error / raw_error(log, fixes, log.t[0] + 20)
+        yield (
+            "advio, the phone's fixes",
+            "the same",
+            inside,
+            smoothed,
+            error / raw_error(log, fixes, log.t[0] + 20),
+        )
 
 
 def delay():
@@ -70,7 +76,9 @@ def clock_offset():
         ratios = []
         for (seed, log), offset in product(enumerate(logs), (-55.0, -18.0, 3.0, 37.0)):
             fixes = receiver_of(log) or [sim.gnss_fixes(log, 1, 3.0, seed)]
-            errors = [scored(as_command(log, [one.shifted(by) for one in fixes]), log)[0] for by in (offset, 0)]
+            errors = [
+                scored(as_command(log, [one.shifted(by) for one in fixes]), log)[0] for by in (offset, 0)
+            ]
             ratios.append(np.subtract(*errors))
         yield name, "error beyond that on one clock: median and worst", np.median(ratios), np.max(ratios)
 
@@ -82,7 +90,11 @@ def repeats():
         fixes = [sim.gnss_fixes(log, 1, 3.0, seed, **{key: spell}) for key in ("frozen", "outages")]
         (error, inside), (without, _) = (scored(as_library(log, [one]), log, *spell[0]) for one in fixes)
         rows.append((error / without, inside))
-    yield "kitti, a fix repeated for 30 s", "error over that with the rows left out; in 95%", *np.mean(rows, 0)
+    yield (
+        "kitti, a fix repeated for 30 s",
+        "error over that with the rows left out; in 95%",
+        *np.mean(rows, 0),
+    )
 
 
 def no_height():
@@ -96,7 +108,9 @@ def no_height():
 
 def highway(kilometres, imu, seed=0):
     bends = [(sim.Leg(90, 30), sim.Leg(10, 30, 0.3 * (-1) ** i)) for i in range(max(kilometres // 3, 1))]
-    car = sim.Vehicle([sim.Leg(5), sim.Leg(10, 10, 0.6), *(leg for pair in bends for leg in pair)], response=8)
+    car = sim.Vehicle(
+        [sim.Leg(5), sim.Leg(10, 10, 0.6), *(leg for pair in bends for leg in pair)], response=8
+    )
     return sim.record(sim.OnEarth(car, (47.37, 8.54, 408.0)), rate=50, imu=imu, seed=seed)
 
 
@@ -109,7 +123,11 @@ def round_earth():
             aiding = [sim.gnss_fixes(log, 1, 1.0, seed), fusion.Barometer(*heights)]
             track = as_library(log, aiding)
             rows.append((*scored(track, log), track.diagnostics.sensors["Gnss"].accepted.mean()))
-        yield f"a simulated {kilometres} km with a barometer", "error; in 95%; fixes accepted", *np.mean(rows, 0)
+        yield (
+            f"a simulated {kilometres} km with a barometer",
+            "error; in 95%; fixes accepted",
+            *np.mean(rows, 0),
+        )
 
 
 CASES = wander, delay, logged_delay, clock_offset, repeats, no_height, round_earth

@@ -16,7 +16,9 @@ RUNS = as_library, as_command
 def reversing(seed, speed):
     legs = [(4,), (8, speed / 4, 0.8, np.pi), (4,), (20, speed), (5, speed / 2, 1.57), (30, speed), (6,)]
     legs += [(10, speed / 4, 0, np.pi), (5,), (30, speed, 0.5)]
-    return sim.record(sim.Vehicle([sim.Leg(*leg) for leg in legs], seed=seed), rate=100, imu="consumer", seed=seed)
+    return sim.record(
+        sim.Vehicle([sim.Leg(*leg) for leg in legs], seed=seed), rate=100, imu="consumer", seed=seed
+    )
 
 
 def wheel_faults():
@@ -35,7 +37,10 @@ def wheel_faults():
                 fixes = sim.gnss_fixes(log, 1, sigma, seed, wander=0.97 * (seed % 2))
                 t, value, _ = sim.wheel_odometry(log, seed=seed, **fault)
                 wheels = fusion.WheelSpeed(t, value, np.hypot(0.1, 0.05 * value))
-                both, alone = [fixes, wheels, fusion.NoSideSlip(t)], scored(as_library(log, [fixes]), log, -99)[0]
+                both, alone = (
+                    [fixes, wheels, fusion.NoSideSlip(t)],
+                    scored(as_library(log, [fixes]), log, -99)[0],
+                )
                 ratios.append([scored(run(log, both), log, -99)[0] / alone for run in RUNS])
             figures = "error over the fixes' alone: mean and worst, library and command"
             yield f"{speed:g} m/s, {name}", figures, *np.ravel([np.mean(ratios, 0), np.max(ratios, 0)], "F")
@@ -58,10 +63,17 @@ def side_slip():
             rows = []
             for start in np.linspace(0, 0.5 * log.duration, 12):
                 part = log.between(log.t[0] + start, log.t[0] + start + 300)
-                fixes, constraint = receiver_of(part), fusion.NoSideSlip(np.arange(part.t[0], part.t[-1], 0.1))
+                fixes, constraint = (
+                    receiver_of(part),
+                    fusion.NoSideSlip(np.arange(part.t[0], part.t[-1], 0.1)),
+                )
                 rows.append([scored(as_library(part, fixes + more), part)[0] for more in ([constraint], [])])
             figures = "error from 12 starts, mean and worst; the same with GNSS alone"
-            yield f"{log.info['source']}, mounting {mounted}", figures, *np.ravel([np.mean(rows, 0), np.max(rows, 0)], "F")
+            yield (
+                f"{log.info['source']}, mounting {mounted}",
+                figures,
+                *np.ravel([np.mean(rows, 0), np.max(rows, 0)], "F"),
+            )
 
 
 def side_slip_outages():
@@ -85,11 +97,18 @@ def bent_field():
             errors = []
             for seed in range(1 if soft_iron is None else 3):
                 for log, track in zip(logs, attitudes, strict=True):
-                    read = sim.with_magnetometer(replace(log, truth=track), seed=seed, hard_iron=20, soft_iron=soft_iron or 0)
+                    read = sim.with_magnetometer(
+                        replace(log, truth=track), seed=seed, hard_iron=20, soft_iron=soft_iron or 0
+                    )
                     more = [] if soft_iron is None else [fusion.Magnetometer.of(read)]
                     errors += list(outage_errors(log, 30, lambda log, fixes: run(log, fixes + more))[:, 0])  # noqa: B023
             case = "no magnetometer" if soft_iron is None else f"soft iron of {soft_iron:g}"
-            yield f"{case}, {run.__name__[3:]}", "error after 30 s outages: median and mean", np.median(errors), np.mean(errors)
+            yield (
+                f"{case}, {run.__name__[3:]}",
+                "error after 30 s outages: median and mean",
+                np.median(errors),
+                np.mean(errors),
+            )
 
 
 CASES = wheel_faults, side_slip, side_slip_outages, bent_field

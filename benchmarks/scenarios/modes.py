@@ -13,7 +13,12 @@ def batch(case, samples, smooth):
 
 
 def live(case, samples):
-    ekf, imu, wanted, states = fusion.EKF(case.prior, origin=case.origin), case.recording, set(samples.tolist()), []
+    ekf, imu, wanted, states = (
+        fusion.EKF(case.prior, origin=case.origin),
+        case.recording,
+        set(samples.tolist()),
+        [],
+    )
     arrivals = [
         (t + case.delay, series[row])
         for series in case.measurements

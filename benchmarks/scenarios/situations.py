@@ -55,7 +55,9 @@ def fixes(case, rng, sigma=2.0):
 def receiver(case, rng, rate=1.0, sigma=2.0, delay=(0.0, 0.0), frozen=0, **options):
     """GNSS from truth, whose errors wander, in a frame that is turned. A freeze lasts 10 to 30 s."""
     recording = fixes(replace(case, recording=replace(case.recording, measurements=())), rng).recording
-    recording = replace(recording, info={key: one for key, one in recording.info.items() if "origin" not in key})
+    recording = replace(
+        recording, info={key: one for key, one in recording.info.items() if "origin" not in key}
+    )
     options |= {"delay": rng.uniform(*delay), "frozen": _spells(case, rng, frozen, 10.0, 30.0)}
     series = sim.gnss_fixes(recording, rate, sigma, rng, correlation_time=20 * 10 ** rng.random(), **options)
     return _adding(case, series, recording=recording, anchored=True)
@@ -63,16 +65,22 @@ def receiver(case, rng, rate=1.0, sigma=2.0, delay=(0.0, 0.0), frozen=0, **optio
 
 def far_from_origin(case, rng):
     """The drive as a level motion 150 km into a journey, with a barometer."""
-    motion = sim.Ride(sim.replay(case.recording.truth), case.recording.t[0] - 1e4, case.recording.t[0] - 5e3, (30, 0, 0))
+    motion = sim.Ride(
+        sim.replay(case.recording.truth), case.recording.t[0] - 1e4, case.recording.t[0] - 5e3, (30, 0, 0)
+    )
     recording = sim.record(sim.OnEarth(motion, ZURICH), rate=50, imu="consumer", seed=rng)
     heights = fusion.Barometer(*sim.barometer(recording, 2.0, seed=rng))
-    return _adding(case, sim.gnss_fixes(recording, 1, 1, rng), heights, recording=recording, anchored=True, origin=ZURICH)
+    return _adding(
+        case, sim.gnss_fixes(recording, 1, 1, rng), heights, recording=recording, anchored=True, origin=ZURICH
+    )
 
 
 def upright(case, _):
     """An IMU with z down is turned over, as a user would say by its mounting."""
     recording, flip = case.recording, (1, -1, -1) if case.recording.accel[:, 2].mean() < 0 else (1, 1, 1)
-    return replace(case, recording=replace(recording, gyro=recording.gyro * flip, accel=recording.accel * flip))
+    return replace(
+        case, recording=replace(recording, gyro=recording.gyro * flip, accel=recording.accel * flip)
+    )
 
 
 def constraint(case, _):
@@ -90,7 +98,9 @@ def bad_gyro(case, rng):
 
 def bad_scale(case, rng):
     """Each of the accelerometer's axes is up to 5% off."""
-    return replace(case, recording=replace(case.recording, accel=case.recording.accel * rng.uniform(0.95, 1.05, 3)))
+    return replace(
+        case, recording=replace(case.recording, accel=case.recording.accel * rng.uniform(0.95, 1.05, 3))
+    )
 
 
 def bad_wheels(case, rng):
@@ -113,7 +123,9 @@ def magnetometer(case, rng, magnets=0, soft_iron=0.0):
     """The recording's own where it has one. Each magnet adds 30 µT for 1 to 15 s."""
     recording = case.recording
     if recording.mag is None:
-        recording = sim.with_magnetometer(recording, seed=rng, hard_iron=5.0, soft_iron=soft_iron, distortion=1.0)
+        recording = sim.with_magnetometer(
+            recording, seed=rng, hard_iron=5.0, soft_iron=soft_iron, distortion=1.0
+        )
     spells = _spells(case, rng, magnets, 1.0, 15.0)
     added = sim.with_magnetometer(recording, 0.0, rng, field=(0, 0, 0), disturbances=spells).mag
     return _adding(case, fusion.Magnetometer.of(replace(recording, mag=recording.mag + added)))
@@ -146,7 +158,9 @@ def multipath(case, rng):
     for rows in (*wild, *jumps):
         angle = rng.uniform(-np.pi, np.pi)
         value[rows, :2] += rng.uniform(10, 40) * np.array([np.cos(angle), np.sin(angle)])
-    return replace(case, measurements=(*others, fusion.Gnss(clean.t, to_geodetic(value, ZURICH), cov=clean.cov)))
+    return replace(
+        case, measurements=(*others, fusion.Gnss(clean.t, to_geodetic(value, ZURICH), cov=clean.cov))
+    )
 
 
 def gaps(case, rng):

@@ -109,7 +109,9 @@ def _best_shift(felt: Trajectory, seen: Trajectory, how: _Comparison) -> Offset:
     def log_likelihoods(rows: np.ndarray, first: float, step: float, steps: int) -> tuple[Array, Array]:
         """Shifts, and by shift and window what the fit gains. Small offsets are the usual ones."""
         shifts = first + step * np.arange(steps)
-        misfit = np.column_stack([_misfits(felt, seen.t[one], seen.position[one], shifts, how) for one in rows])
+        misfit = np.column_stack(
+            [_misfits(felt, seen.t[one], seen.position[one], shifts, how) for one in rows]
+        )
         gains = -1.5 * (_FEWEST_ROWS - how.degree - 1) * np.log(np.clip(misfit, 0.0, 1.0) + _CLOSEST_FIT)
         return shifts, gains / overlap - 2 * np.log1p(np.abs(shifts))[:, None] / count
 
@@ -121,7 +123,9 @@ def _best_shift(felt: Trajectory, seen: Trajectory, how: _Comparison) -> Offset:
         return found._replace(sigma=math.inf)
     if found.sigma <= _COARSE_STEP:
         span = 2 * _COARSE_STEP
-        found = _peak(*log_likelihoods(rows, found.seconds - span, _FINE_STEP, round(2 * span / _FINE_STEP)), draws)
+        found = _peak(
+            *log_likelihoods(rows, found.seconds - span, _FINE_STEP, round(2 * span / _FINE_STEP)), draws
+        )
     return found
 
 
@@ -139,12 +143,16 @@ def _misfits(felt: Trajectory, t: Array, seen: Array, shifts: Array, how: _Compa
     """
     trends = np.linalg.qr((t - t.mean())[:, None] ** np.arange(how.degree + 1))[0]
     times = t[:, None] + shifts
-    around = slice(*np.clip(np.searchsorted(felt.t, [times[0, 0], times[-1, -1]]) + np.array([-1, 1]), 0, None))
+    around = slice(
+        *np.clip(np.searchsorted(felt.t, [times[0, 0], times[-1, -1]]) + np.array([-1, 1]), 0, None)
+    )
     paths = np.array([np.interp(times, felt.t[around], axis) for axis in felt.position[around].T])
     paths -= trends @ (trends.T @ paths)
     target = seen - trends @ (trends.T @ seen)
     agreement = _sum_of_singular_values(target.T @ paths)
-    misfit: Array = 1 + (np.einsum("ijk,ijk->k", paths, paths) - 2 * agreement) / (np.square(target).sum() + 1e-12)
+    misfit: Array = 1 + (np.einsum("ijk,ijk->k", paths, paths) - 2 * agreement) / (
+        np.square(target).sum() + 1e-12
+    )
     if not how.holds:
         misfit[(times[0] < felt.t[0]) | (times[-1] > felt.t[-1])] = 1.0
     return misfit

@@ -21,7 +21,10 @@ from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
 FAR = 1.0  # s; a larger delay is an offset between clocks
-_SEARCHED, _SHOWN = 0.3, 0.1  # s; the sigma from which a delay starts, and under which the motion has shown it
+_SEARCHED, _SHOWN = (
+    0.3,
+    0.1,
+)  # s; the sigma from which a delay starts, and under which the motion has shown it
 _MOST_SENSORS = 8  # each takes a state
 _SETTLING = 3  # fixes, whose cost is that of finding the frame
 _CLEAR_GAIN = 25.0  # in twice the log likelihood
@@ -41,7 +44,11 @@ class Trials:
         return self.prior and Replay(run_prior(self.prior, self.imu), self.prior)
 
     def run(
-        self, series: Sequence[Measurement], delays: Mapping[str, Delay], free: Collection[str] = (), reckons: bool = False
+        self,
+        series: Sequence[Measurement],
+        delays: Mapping[str, Delay],
+        free: Collection[str] = (),
+        reckons: bool = False,
     ) -> Trajectory:
         """With `delays` taken out of the stamps. The sensors named in `free` learn what is left of theirs."""
         moved, t = [], self.imu.t
@@ -50,7 +57,9 @@ class Trials:
             if one.name in [*free][:_MOST_SENSORS] or one.name in delays:
                 one.stamp_delay = delay_state(0.0, _SEARCHED * (one.name in free))
             moved.append(one[(one.t >= t[0]) & (one.t <= t[-1])])
-        return EKF(self._replayed if reckons else None, mounting=self.mounting, live=False).run(self.imu, moved)
+        return EKF(self._replayed if reckons else None, mounting=self.mounting, live=False).run(
+            self.imu, moved
+        )
 
     def learn(
         self, series: Sequence[Measurement], delays: Mapping[str, Delay], free: Collection[str]

@@ -39,8 +39,14 @@ def calibrate(
     others = [one for one in series if isinstance(one, Velocity | Heading)]
     speeds = [one for one in series if isinstance(one, BodyVelocity | NoSideSlip)]
     if wheels and not mounting:
-        found = checked_mounting(recording, next(one for one in speeds if one.name == wheels.name), found, notes)
-    free = [one.name for one in (*places, *others, *speeds) if not (_is_stated(one) or isinstance(one, NoSideSlip))]
+        found = checked_mounting(
+            recording, next(one for one in speeds if one.name == wheels.name), found, notes
+        )
+    free = [
+        one.name
+        for one in (*places, *others, *speeds)
+        if not (_is_stated(one) or isinstance(one, NoSideSlip))
+    ]
     trials = Trials(_liveliest(recording), found, speeds, prior)
 
     # Places first and by themselves, since a receiver's velocity would pass its own errors on to their delay.
@@ -50,7 +56,9 @@ def calibrate(
         learnt, track = trials.learn(group, rough | fine, [name for name in free if name not in fine])
         fine |= learnt
     if speeds:
-        learnt, aided = trials.learn(places + others + speeds, rough | fine, [one for one in free if one not in fine])
+        learnt, aided = trials.learn(
+            places + others + speeds, rough | fine, [one for one in free if one not in fine]
+        )
         alone = places and trials.run(places + others, rough | fine, [one for one in free if one not in fine])
         if alone and likelihood_gain(alone, aided, places[0].name) > PRUNE_COST:
             refuted = tuple(one.name for one in speeds if one.name in free) or (speeds[0].name,)
@@ -59,7 +67,11 @@ def calibrate(
     if track and not (found or wheels or prior):
         found = travel_mounting(track)
 
-    if unknown := [one.name for one in places if one.name in free and one.name not in rough | fine and not isinstance(one, Range)]:
+    if unknown := [
+        one.name
+        for one in places
+        if one.name in free and one.name not in rough | fine and not isinstance(one, Range)
+    ]:
         notes.append(
             f"the motion does not show whether {' and '.join(unknown)} keeps the IMU's clock, or is up to "
             f"{clock.LARGEST_OFFSET:g} s off it. Its stamps are taken to be right to a second."
@@ -67,7 +79,9 @@ def calibrate(
     # A sensor that does not learn its delay is most likely on time, and a rough estimate must not spoil that.
     learning = {one.name for one in series if one.stamp_delay}
     delays = {name: one for name, one in rough.items() if abs(one.seconds) > FAR} | {
-        name: one for name, one in fine.items() if name in learning or abs(one.seconds) > SIGNIFICANCE * one.sigma
+        name: one
+        for name, one in fine.items()
+        if name in learning or abs(one.seconds) > SIGNIFICANCE * one.sigma
     }
     return Calibration(delays, found, tuple(notes), refuted)
 
@@ -82,7 +96,9 @@ def _offsets(trials: Trials, fixes: list[Measurement]) -> dict[str, Delay]:
     """A receiver's velocity is on the clock of its fixes."""
     receiver, offsets = next((one for one in fixes if isinstance(one, Gnss)), None), {}
     for one in fixes:
-        offsets[one.name] = offsets[receiver.name] if receiver and isinstance(one, GnssVelocity) else trials.offset(one)
+        offsets[one.name] = (
+            offsets[receiver.name] if receiver and isinstance(one, GnssVelocity) else trials.offset(one)
+        )
     return {name: offset for name, offset in offsets.items() if offset}
 
 

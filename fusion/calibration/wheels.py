@@ -18,19 +18,30 @@ _ASK = "Give the IMU's roll, pitch and yaw on the body with --mount-rpy."
 def wheels_of(recording: Recording) -> BodyVelocity | None:
     """The wheels of a machine that stands on them. A Doppler log measures the same, but not on a level floor."""
     speeds = [one for one in recording.measurements if isinstance(one, BodyVelocity) and len(one)]
-    on_wheels = any(isinstance(one, WheelSpeed) for one in speeds) or recording.info.get("platform") == "robot"
+    on_wheels = (
+        any(isinstance(one, WheelSpeed) for one in speeds) or recording.info.get("platform") == "robot"
+    )
     return speeds[0] if speeds and on_wheels else None
 
 
-def signed(recording: Recording, wheels: BodyVelocity, given: Mounting | None, notes: list[str]) -> BodyVelocity:
+def signed(
+    recording: Recording, wheels: BodyVelocity, given: Mounting | None, notes: list[str]
+) -> BodyVelocity:
     """Speeds that are never negative, with each stretch negated in which the IMU felt the machine reverse."""
-    if wheels.dimension > 1 or wheels.value.min() < 0 or (both := _accelerations(recording, wheels, given)) is None:
+    if (
+        wheels.dimension > 1
+        or wheels.value.min() < 0
+        or (both := _accelerations(recording, wheels, given)) is None
+    ):
         return wheels
     t, implied, felt = both
     speed = np.interp(t, wheels.t, wheels.value[:, 0])
     slow = speed <= _STANDING * np.quantile(speed, 0.95)
     stops = np.flatnonzero(np.diff(slow, prepend=False, append=False)).reshape(-1, 2)
-    cuts = [first + int(np.median(np.flatnonzero(speed[first:end] <= 2 * speed[first:end].min()))) for first, end in stops]
+    cuts = [
+        first + int(np.median(np.flatnonzero(speed[first:end] <= 2 * speed[first:end].min())))
+        for first, end in stops
+    ]
     stretches = np.split(np.arange(len(t)), cuts)
     matches = np.array([_match(implied[rows], felt[rows]) for rows in stretches])
     distances = np.array([speed[rows].sum() for rows in stretches])
@@ -84,7 +95,9 @@ def _levelled(recording: Recording, given: Mounting | None) -> tuple[Rotation, f
     return Rotation.from_rotvec(tilt * axis / np.linalg.norm(axis)) * rotation, tilt
 
 
-def _accelerations(recording: Recording, wheels: BodyVelocity, given: Mounting | None) -> tuple[Array, Array, Array] | None:
+def _accelerations(
+    recording: Recording, wheels: BodyVelocity, given: Mounting | None
+) -> tuple[Array, Array, Array] | None:
     """Times, and as complex numbers the level acceleration that the wheels imply and that the IMU felt."""
     edges, levelled = np.arange(wheels.t[0], wheels.t[-1], _STEP), _levelled(recording, given)[0]
     if len(edges) < 10:

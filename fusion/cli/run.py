@@ -36,7 +36,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--mount-rpy", nargs=3, type=float, metavar="DEG",
         help="the IMU's roll, pitch and yaw on the body, as in a URDF")  # fmt: skip
     add("--mount-xyz", nargs=3, type=float, metavar="M", help="its place on the body: forward, left, up")
-    add("--gnss-sigma", type=float, metavar="M", help="the fixes' standard deviation (default: the log's, or 5)")
+    add(
+        "--gnss-sigma",
+        type=float,
+        metavar="M",
+        help="the fixes' standard deviation (default: the log's, or 5)",
+    )
     add("--gnss-delay", type=float, metavar="S", help="how late the receiver's stamps are (default: found)")
     add("--gnss-lever-arm", nargs=3, type=float, metavar="M", help="the antenna's place on the body")
     add("-j", "--jobs", type=int, default=-1, help="logs at a time (default: one for each core)")

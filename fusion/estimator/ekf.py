@@ -106,7 +106,11 @@ class EKF:
 
         rests = layout.REST_WITH_SPEED if rest is None else layout.REST_ON if rest else layout.REST_OFF
         settings = {"gravity": gravity, "recover_after": recover_after, "planar": planar, "rest": rests}
-        settings |= {"local_gravity": is_local, "bare_gyro_bias": bare_gyro_bias, "phone_gyro_bias": noise.gyro_bias}
+        settings |= {
+            "local_gravity": is_local,
+            "bare_gyro_bias": bare_gyro_bias,
+            "phone_gyro_bias": noise.gyro_bias,
+        }
         setup = new_setup(initial, noise, errors if has_prior else None, mounting, place, gate, **settings)
         setup = replace(setup, calibration=calibration) if calibration.delays else setup
         self._open(prior, Journal(Filter(setup)), live)

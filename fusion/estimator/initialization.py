@@ -52,7 +52,9 @@ def blank_state() -> ErrorState:
     clock, sensors, stationarity = state.clock, state.sensors, state.shared["stationarity"]
     for never in ("previous_t", "tick_t", "previous_tick_t", "newest_measurement", "newest_interval"):
         clock[never] = -np.inf
-    clock["clipped_t"] = clock["fix_t"] = clock["altimeter_t"] = clock["aided_t"] = clock["height_t"] = -np.inf
+    clock["clipped_t"] = clock["fix_t"] = clock["altimeter_t"] = clock["aided_t"] = clock[
+        "height_t"
+    ] = -np.inf
     clock["speed_t"] = clock["forward_speed_t"] = state.alignment["pinned_t"] = -np.inf
     sensors["fused_t"] = sensors["report"][:, layout.TIME] = stationarity["moving_t"] = -np.inf
     clock["typical_step"], state.alignment["odometry"][0] = 1 / tuning.TICK_RATE, 1.0
@@ -108,7 +110,6 @@ def new_setup(
     state.shared["settings"]["scale_sigmas"] = noise.gyro_scale, noise.accel_scale
     if initial and origin:
         state.earth[:] = earth_at(origin[0], origin[2])
-    import os; state.shared["settings"]["X"] = (eval(os.environ.get("X", "[]")) + [0] * 12)[:12]
     state.start((initial or State()).vector, _start_covariance(initial, noise), noise)
     state.clock["t"], state.alignment["levelling"] = initial.t if initial else 0.0, initial is None
     state.alignment["heading"] = layout.LOCAL if initial is None else layout.ALIGNED

@@ -97,7 +97,9 @@ def _add_delay(state: ErrorState, sample: Measurement, sensor: np.void) -> None:
         sensor["delay_state"] = state.blocks[name].start
     if sample.kernel_model in (layout.POSITION, layout.POSE, layout.RANGE):
         table["position_delay"] = table["position_delay"] or sensor["delay_state"]
-    sensor["holds_velocity"] = sample.kernel_model == layout.VELOCITY or sensor["observes"] & layout.SEES_FORWARD_SPEED
+    sensor["holds_velocity"] = (
+        sample.kernel_model == layout.VELOCITY or sensor["observes"] & layout.SEES_FORWARD_SPEED
+    )
     holders = state.sensors["delay_state"][state.sensors["holds_velocity"]]
     table["velocity_delay"] = holders.min() if len(holders) else table["position_delay"]
 

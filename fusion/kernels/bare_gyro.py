@@ -7,12 +7,13 @@ widens the covariance that is put out. Once they do, it enters the filter's own,
 
 import math
 
-from fusion.kernels import layout, tuning
+from fusion.kernels import tuning
 from fusion.kernels.buffers import put_vector, vector_at
 from fusion.kernels.gaussian_sum import hypothesis
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import BASE_SIZE, D_GYRO_BIAS, D_POSITION, D_YAW, Estimate, Filter
 from fusion.kernels.simd import add_row, clear_row
+from fusion.kernels.speeds import has_had_fixes
 from fusion.kernels.vectors import Vector, add_scaled, cross, dot, scaled
 
 
@@ -32,7 +33,10 @@ def _weigh(f: Filter) -> None:
     biased = cross(across, least_known)  # the rest of the estimate lies along this
     odds, spread = _odds(f, e, least_known)
     has_settled = f.clock.t > f.alignment.levelling_until + tuning.RECENT_TIME
-    if has_settled and not f.is_bare and max(odds, _odds(f, e, biased)[0]) > tuning.PRUNE_COST / 2:
+    # Clipping tips the filter as a bias would. Only fixes then tell them apart.
+    is_sound = f.clock.t - f.clock.clipped_t > tuning.LONGEST_SPIN
+    evidence = max(odds, _odds(f, e, biased)[0]) if is_sound else odds * has_had_fixes(f)
+    if has_settled and not f.is_bare and evidence > tuning.PRUNE_COST / 2:
         for k in range(f.count):
             _widen(f, hypothesis(f, k), (biased, across, least_known))
         f.is_bare = True
@@ -42,7 +46,10 @@ def _weigh(f: Filter) -> None:
         f.bare_error[i] = spread * dot(vector_at(e.P[i], D_GYRO_BIAS), least_known)
     # A track that curls leaves the tangent, by the square of the angle.
     power = 1.0 / dot(_times_covariance(e, least_known), least_known) if f.is_bare else spread**2
-    east, north = (dot(vector_at(e.P[D_POSITION], D_GYRO_BIAS), least_known), dot(vector_at(e.P[D_POSITION + 1], D_GYRO_BIAS), least_known))
+    east, north = (
+        dot(vector_at(e.P[D_POSITION], D_GYRO_BIAS), least_known),
+        dot(vector_at(e.P[D_POSITION + 1], D_GYRO_BIAS), least_known),
+    )
     turn = dot(vector_at(e.P[D_YAW], D_GYRO_BIAS), least_known)
     f.curl_variance = power * (east**2 + north**2) * min(power * turn**2, 1.0)
 
@@ -50,7 +57,11 @@ def _weigh(f: Filter) -> None:
 @helper
 def _times_covariance(e: Estimate, v: Vector) -> Vector:
     P, first = e.P, D_GYRO_BIAS
-    return dot(vector_at(P[first], first), v), dot(vector_at(P[first + 1], first), v), dot(vector_at(P[first + 2], first), v)
+    return (
+        dot(vector_at(P[first], first), v),
+        dot(vector_at(P[first + 1], first), v),
+        dot(vector_at(P[first + 2], first), v),
+    )
 
 
 @helper
@@ -64,7 +75,10 @@ def _odds(f: Filter, e: Estimate, axis: Vector) -> tuple[float, float]:
     """Twice the log odds of a bare chip, by the bias about one axis; and its further error, per variance."""
     variance, bias = dot(_times_covariance(e, axis), axis), dot(vector_at(e.x, D_GYRO_BIAS + 1), axis)
     walked = e.noise_power[D_GYRO_BIAS] * f.clock.ticks / tuning.TICK_RATE
-    narrow, wide = max(f.settings.phone_gyro_bias**2 + walked, variance), f.settings.bare_gyro_bias**2 + walked
+    narrow, wide = (
+        max(f.settings.phone_gyro_bias**2 + walked, variance),
+        f.settings.bare_gyro_bias**2 + walked,
+    )
     lost = max(1.0 / narrow - 1.0 / wide, 0.0)  # information
     growth = 1.0 / (1.0 - lost * variance)
     odds = lost * growth * bias**2 + math.log(growth * narrow / wide)

@@ -22,7 +22,9 @@ def dead_reckons(f: Filter) -> bool:
 def may_ride(f: Filter) -> bool:
     """Whether a barometer and the accelerometer have taken the height over from a prior, which is blind to lifts."""
     now = f.clock.t
-    return bool(now - f.clock.altimeter_t < tuning.RECENT_TIME and now - f.clock.clipped_t > tuning.UNSEEN_TIME)
+    return bool(
+        now - f.clock.altimeter_t < tuning.RECENT_TIME and now - f.clock.clipped_t > tuning.UNSEEN_TIME
+    )
 
 
 @helper
@@ -93,8 +95,11 @@ def evolve(f: Filter, e: Estimate, i: int, duration: float) -> None:
 
 @inline
 def _add_imu_noise(f: Filter, e: Estimate, duration: float) -> None:
+    has_fixes = f.clock.t - f.clock.fix_t < tuning.UNSEEN_TIME
+    of_gyro = e.noise_factor * (math.exp(-e.gyro_noise_cut) if has_fixes and e.gyro_noise_cut else 1.0)
     for i in range(BASE_SIZE):
-        e.P[i, i] += duration * e.noise_power[i] * (e.noise_factor if i < D_POSITION else 1.0)
+        factor = of_gyro if i < D_VELOCITY else e.noise_factor if i < D_POSITION else 1.0
+        e.P[i, i] += duration * e.noise_power[i] * factor
     slips = dead_reckons(f) and not f.stationarity.resting
     for i in range(3):
         slip = f.slip_power * (slips and not (i == 2 and may_ride(f)))
@@ -127,7 +132,9 @@ def admit_lost_speed(f: Filter, e: Estimate) -> None:
     """Widen the velocity's variance, and the attitude's by the tilt that would explain as much."""
     for j in range(3):
         e.P[D_VELOCITY + j, D_VELOCITY + j] += tuning.LOST_SPEED**2
-        e.P[D_ATTITUDE + j, D_ATTITUDE + j] += (tuning.LOST_SPEED / (layout.GRAVITY * tuning.UNSEEN_TIME)) ** 2
+        e.P[D_ATTITUDE + j, D_ATTITUDE + j] += (
+            tuning.LOST_SPEED / (layout.GRAVITY * tuning.UNSEEN_TIME)
+        ) ** 2
 
 
 @helper

@@ -25,7 +25,9 @@ def sampled_at(e: Estimate, sensor: Sensor, stamp: float) -> float:
 
 @inline
 def must_wait(f: Filter, sensor: Sensor, row: Buffer) -> bool:
-    fits = row[layout.KIND] != layout.IN_PYTHON and row[layout.SIZE] <= 3 and f.queue.length < layout.QUEUE_ROWS
+    fits = (
+        row[layout.KIND] != layout.IN_PYTHON and row[layout.SIZE] <= 3 and f.queue.length < layout.QUEUE_ROWS
+    )
     early = sampled_at(hypothesis(f, 0), sensor, row[layout.TIME]) - row[layout.TIME]
     return bool(fits and early > 1.0 / tuning.TICK_RATE)
 
@@ -43,10 +45,17 @@ def enqueue(f: Filter, slot: int, event: int, row: Buffer) -> None:
 def dequeue(f: Filter) -> int:
     """If the oldest sample's moment has come, make it the scratch row and return its slot; or else zero."""
     queue, scratch, first = f.queue, f.scratch, f.queue.first
-    if sampled_at(hypothesis(f, 0), f.sensors[queue.slots[first]], queue.rows[first, layout.TIME]) > f.clock.t:
+    if (
+        sampled_at(hypothesis(f, 0), f.sensors[queue.slots[first]], queue.rows[first, layout.TIME])
+        > f.clock.t
+    ):
         return 0
     queue.first, queue.length = (first + 1) % layout.QUEUE_ROWS, queue.length - 1
-    scratch.has_waited, scratch.waited_event, scratch.is_repeat = True, queue.events[first], queue.repeats[first]
+    scratch.has_waited, scratch.waited_event, scratch.is_repeat = (
+        True,
+        queue.events[first],
+        queue.repeats[first],
+    )
     for i in range(len(scratch.row)):
         scratch.row[i] = queue.rows[first, i]
     return int(queue.slots[first])
@@ -92,6 +101,8 @@ def follow_delays(f: Filter, e: Estimate, before: tuple[Vector, Vector, Vector])
     """
     after, blocks = rate_of_change(f, e), f.blocks
     for i in range(D_POSITION + 3):
-        state = blocks.position_delay if i >= D_POSITION else blocks.velocity_delay * (not f.alignment.levelling)
+        state = (
+            blocks.position_delay if i >= D_POSITION else blocks.velocity_delay * (not f.alignment.levelling)
+        )
         if state:
             shear(f, e, i, after[i // 3][i % 3] - before[i // 3][i % 3], state)

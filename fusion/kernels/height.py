@@ -4,7 +4,6 @@ from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.earth import vertical
 from fusion.kernels.gaussian_sum import hypothesis
-from fusion.kernels.imu_buffer import reading
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_POSITION, D_VELOCITY, SIZE, VALUE, Filter
 from fusion.kernels.vectors import dot
@@ -22,16 +21,6 @@ def note_what_is_held(f: Filter, row: Buffer) -> None:
             has_say = row[VALUE + m + i * (m + 1)] < layout.NO_SAY**2
             if has_say and tuning.SIGNIFICANCE**2 * upward > whole:
                 f.clock.height_t = f.clock.t
-
-
-@inline
-def watch_clipping(f: Filter) -> None:
-    """At a tick, and only beside a barometer."""
-    if f.has_prior and f.clock.t - f.clock.altimeter_t < tuning.RECENT_TIME:
-        for number in range(f.clock.samples - min(f.clock.tick_length, layout.BUFFER_ROWS), f.clock.samples):
-            x, y, z = reading(f, number)[1]
-            if max(abs(x), abs(y), abs(z)) > layout.LEAST_RANGE:
-                f.clock.clipped_t = f.clock.t
 
 
 @inline

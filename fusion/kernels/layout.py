@@ -60,7 +60,9 @@ SEES_FORWARD_SPEED = 64  # so it can tell a smooth cruise from rest
 FIX = SEES_PLACE | SEES_HEADING
 
 # What became of a measurement, and the row that reports it.
-OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY, REPEATED, WAITING, SUSPENDED = tuple(range(9))
+OUTCOMES = ACCEPTED, RECOVERED, OUTLIER, TOO_OLD, TOO_NEW, NOT_READY, REPEATED, WAITING, SUSPENDED = tuple(
+    range(9)
+)
 DUE, UNPREPARED, OUT_OF_SEQUENCE = -1, -2, -3  # on the way there
 OUTCOME, NIS, INNOVATION, COST, REPORT_SIZE = 1, 2, 3, 3 + LARGEST_MODEL, 4 + LARGEST_MODEL
 
@@ -84,7 +86,6 @@ SETTINGS = _record(
     ("bare_gyro_bias", "f8"),  # or 0, if the gyro's grade is known
     ("scale_sigmas", "f8", 2),  # of the gyro's and the accelerometer's scale factors
     ("mounting", "f8", 7),  # IMU to body (w, x, y, z), then the IMU's place on the body
-    ("X", "f8", 12),
     ("recover_after", "f8"),
     ("planar", "?"),
     ("rest", "i1"),
@@ -112,7 +113,7 @@ CLOCK = _record(
     ("forward_speed_t", "f8"),
     ("fix_t", "f8"),  # of the latest fix of position or velocity that was fused
     ("altimeter_t", "f8"),  # of the latest from a sensor of height alone
-    ("clipped_t", "f8"),  # of the latest tick in which the accelerometer may have clipped, while there is one
+    ("clipped_t", "f8"),  # of the latest sample in which the accelerometer may have clipped
     ("aided_t", "f8"),  # of the latest that held position or velocity
     ("height_t", "f8"),  # and their vertical part
 )
@@ -234,6 +235,7 @@ MEAN = _record(
     ("offset_basis", "f8", (MOST_STATES, 3)),  # a prior's velocity error per unit of each of its states
     ("cost", "f8"),  # twice the negative log likelihood, during a search
     ("excess_nis", "f8"),
+    ("gyro_noise_cut", "f8"),  # the logarithm of that by which its power is divided, while fixes come
     ("noise_factor", "f8"),  # on the IMU's white noise power
     ("gates", _GATE, MOST_SENSORS),
 )

@@ -65,7 +65,10 @@ def screen(f: Filter, sensor: Sensor, row: Buffer, verdict: int) -> int:
 def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
     if sensor.observes & layout.SEES_HEADING:
         note_observability(f)
-    if sensor.observes & layout.FIX == layout.SEES_PLACE and row[KIND] not in (layout.ON_FLOOR, layout.ON_GROUND):
+    if sensor.observes & layout.FIX == layout.SEES_PLACE and row[KIND] not in (
+        layout.ON_FLOOR,
+        layout.ON_GROUND,
+    ):
         f.clock.altimeter_t = f.clock.t
     if sensor.suspended or speeds.only_constrains(f, sensor):
         return DUE

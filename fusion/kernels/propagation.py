@@ -104,6 +104,8 @@ def advance_clock(f: Filter, t: float, gyro: Vector, accel: Vector) -> bool:
         f.alignment.levelling_until = t + tuning.AVERAGING_TIME
         clock.tick_origin, clock.next_tick = t, t + 1 / TICK_RATE
         clock.tick_samples, f.stationarity.resting = clock.samples + 1, False
+    if max(abs(accel[0]), abs(accel[1]), abs(accel[2])) > layout.LEAST_RANGE:
+        clock.clipped_t = t
     remember(f, t, gyro, accel, f.alignment.levelling)
     clock.samples, clock.previous_tick_t = clock.samples + 1, clock.tick_t
     clock.previous_t, clock.t = clock.t, t

@@ -83,7 +83,8 @@ def add_wander(e: Estimate, slot: int, own: int, m: int) -> None:
 
 
 @inline
-def adapt_wander(e: Estimate, slot: int, nis: float) -> None:
+def adapt_wander(e: Estimate, slot: int, nis: float, is_wild: bool) -> None:
     """Fixes that keep missing by less than white noise would must owe the rest of their error to b."""
-    wander = e.gates[slot].wander + tuning.ADAPTATION * (_LOW_NIS - nis)
-    e.gates[slot].wander = min(max(wander, -0.5 * _MOST_WANDER), _MOST_WANDER)
+    old = e.gates[slot].wander
+    least = min(old, 0.0) if is_wild else -0.5 * _MOST_WANDER  # a wild fix says nothing of the others' errors
+    e.gates[slot].wander = min(max(old + tuning.ADAPTATION * (_LOW_NIS - nis), least), _MOST_WANDER)

@@ -5,13 +5,15 @@ import math
 from fusion.kernels import layout, receiver, tuning
 from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.covariance import admit_lost_speed, dead_reckons
-from fusion.kernels.gaussian_sum import SPACING
+from fusion.kernels.gaussian_sum import SPACING, heading_found
 from fusion.kernels.jit import helper
 from fusion.kernels.kalman import estimate_error, innovate
 from fusion.kernels.layout import D_ACCEL_BIAS, D_ATTITUDE, D_GYRO_BIAS, D_VELOCITY, D_YAW, Estimate, Filter
 from fusion.kernels.simd import add_row
 from fusion.kernels.speeds import can_be_refuted
 from fusion.kernels.vectors import dot
+
+_JUMP_PATIENCE = tuning.RECENT_TIME / 2.0  # times a sensor's own, which is 2 s by default
 
 
 @helper
@@ -27,7 +29,7 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
         threshold = math.inf  # the IMU is the likelier culprit: it may be clipping
     nis, determinant = innovate(f, e, row)
     if receiver.wanders(sensor, row) and not f.scratch.is_repeat and math.isfinite(nis):
-        receiver.adapt_wander(e, slot, min(nis, threshold) / m)
+        receiver.adapt_wander(e, slot, min(nis, threshold) / m, nis > threshold)
         if nis > threshold and e.noise_scale < 1.0:  # it may still be within its stated error
             e.noise_scale = 1.0
             nis, determinant = innovate(f, e, row)
@@ -37,6 +39,8 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
         e.cost += e.sample_cost
     if is_fix and not dead_reckons(f) and threshold < math.inf and math.isfinite(nis):
         _adapt_process_noise(e, min(nis, threshold) / m)
+        if not sensor.is_receiver:  # whose NIS is steered by its own share of white noise
+            _adapt_gyro_noise(f, e, min(nis, threshold) / m)
     if not nis <= threshold and f.scratch.is_repeat:  # the machine stands, but somewhere else
         e.outcome = layout.REPEATED
         return False
@@ -44,10 +48,14 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
         gate.outliers_since = gate.outliers_since if gate.outliers else now
         gate.outliers += 1
         if gate.outliers == 1:  # no machine moves that far between two fixes without its IMU feeling it
-            gate.has_jumped = sensor.is_receiver and not was_silent and nis > tuning.HEAVY_TAIL * threshold
+            gate.has_jumped = (
+                sensor.is_receiver
+                and not (was_silent or disagreed_lately)
+                and nis > tuning.HEAVY_TAIL * threshold
+            )
         if gate.outliers == 1 or now - gate.outliers_since < sensor.patience / 2:
             gate.early_miss = _squared_miss(e, m)
-        patience = sensor.patience * (f.settings.X[0] if gate.has_jumped and f.settings.X[0] else 1.0)
+        patience = sensor.patience * (_JUMP_PATIENCE if gate.has_jumped else 1.0)
         waited = gate.outliers > tuning.OUTLIER_RUN and now - gate.outliers_since >= patience
         recovers = waited and math.isfinite(nis) and not can_be_refuted(f, sensor, row)
         e.outcome = layout.RECOVERED if recovers else layout.OUTLIER
@@ -62,11 +70,14 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
         return False
     if e.outcome == layout.RECOVERED:
         # A door's pressure step stays as it is. A height that has run away keeps going.
-        ran_away = sensor.observes & layout.FIX == layout.SEES_PLACE and _squared_miss(e, m) > 2.0 * gate.early_miss
+        ran_away = (
+            sensor.observes & layout.FIX == layout.SEES_PLACE and _squared_miss(e, m) > 2.0 * gate.early_miss
+        )
         if ran_away or not _blame_own_states(f, e, m):
             _reset_covariance(f, e, m, disagreed_lately and sensor.observes & layout.SEES_HEADING != 0)
         innovate(f, e, row)
-    if e.outcome == layout.RECOVERED or (is_prior and nis > sensor.threshold):
+    gave_in = gate.has_jumped and gate.outliers > 0 and nis > threshold / tuning.HEAVY_TAIL
+    if e.outcome == layout.RECOVERED or gave_in or (is_prior and nis > sensor.threshold):
         gate.disagreed_t = now
     gate.outliers = 0
     return True
@@ -122,3 +133,10 @@ def _adapt_process_noise(e: Estimate, nis: float) -> None:
     most = tuning.SIGNIFICANCE + math.log(tuning.INFLATION) / tuning.ADAPTATION
     e.excess_nis = min(max(e.excess_nis + nis - tuning.USUAL_NIS, 0.0), most)
     e.noise_factor = math.exp(tuning.ADAPTATION * max(e.excess_nis - tuning.SIGNIFICANCE, 0.0))
+
+
+@helper
+def _adapt_gyro_noise(f: Filter, e: Estimate, nis: float) -> None:
+    """Trust the gyro more while fixes fit. Its stated noise also stands for errors that they have revealed."""
+    cut = e.gyro_noise_cut + tuning.ADAPTATION * (tuning.USUAL_NIS - nis)
+    e.gyro_noise_cut = min(max(cut, 0.0), 2.0 * math.log(tuning.SIGNIFICANCE)) * heading_found(f)

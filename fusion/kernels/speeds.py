@@ -36,7 +36,9 @@ def awaits_heading(f: Filter, sensor: Sensor) -> bool:
     """A direction of travel fits a heading that is 180° off just as well, and would mislead the search."""
     if sensor.observes != layout.SEES_SPEED or f.clock.t - f.clock.forward_speed_t < tuning.RECENT_TIME:
         return False
-    fixes_may_come = f.alignment.heading == layout.LOCAL and f.clock.t < f.alignment.levelling_until + tuning.UNSEEN_TIME
+    fixes_may_come = (
+        f.alignment.heading == layout.LOCAL and f.clock.t < f.alignment.levelling_until + tuning.UNSEEN_TIME
+    )
     return bool(not heading_found(f) if has_had_fixes(f) else fixes_may_come)
 
 
@@ -66,7 +68,11 @@ def judge_speed(f: Filter, slot: int, row: Buffer) -> None:
     # Slip and a wrong scale last too, so half a standard deviation passes at any rate.
     refuted = square > 0.5**2 + tuning.SIGNIFICANCE**2 * share / (2.0 - share)
     velocity = vector_at(e.x, D_VELOCITY + 1)
-    moves = reading > 2.0 if sensor.observes != layout.SEES_SPEED else dot(velocity, velocity) > tuning.LOST_SPEED**2
+    moves = (
+        reading > 2.0
+        if sensor.observes != layout.SEES_SPEED
+        else dot(velocity, velocity) > tuning.LOST_SPEED**2
+    )
     if refuted or (e.gates[slot].outliers > tuning.OUTLIER_RUN and e.nis > sensor.threshold):
         suspend(f, sensor)
     elif sensor.suspended and moves:

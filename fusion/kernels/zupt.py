@@ -10,7 +10,7 @@ from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.covariance import dead_reckons
 from fusion.kernels.earth import spin
 from fusion.kernels.gaussian_sum import hypothesis, is_still
-from fusion.kernels.height import needs_ground, watch_clipping
+from fusion.kernels.height import needs_ground
 from fusion.kernels.imu_buffer import reading
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_GYRO_BIAS, D_VELOCITY, FLOOR, VALUE, ZARU, ZUPT, Filter, Sensor
@@ -103,7 +103,6 @@ def put_constraint(f: Filter, slot: int) -> bool:
     if slot == FLOOR and f.settings.planar:
         return bool(_put_reading(f, layout.ON_FLOOR, 2, (0.0, f.alignment.floor, 0.0), tuning.FLOOR_SIGMA))
     if slot == FLOOR:
-        watch_clipping(f)
         if not needs_ground(f):
             return False
         return bool(

@@ -17,8 +17,8 @@ from fusion.measurements.wheels import NoSideSlip, WheelSpeed
 from fusion.mounting import Mounting
 from fusion.noise import ImuNoise
 from fusion.pipeline.compass import compass_fault
-from fusion.pipeline.settings import PriorLoader, Settings
 from fusion.pipeline.receiver import as_stated
+from fusion.pipeline.settings import PriorLoader, Settings
 from fusion.priors.running import LOWEST_RATE
 from fusion.recording import Recording
 
@@ -60,16 +60,24 @@ def plan_for(recording: Recording, settings: Settings, load_prior: PriorLoader |
     series = as_stated([one for one in recording.measurements if len(one)], settings)
     kinds = {type(one) for one in series}
     if wheels := wheels_of(recording):
-        series[series.index(wheels)] = signed(recording, wheels, settings.mounting or recording.mounting, notes)
-        series += [NoSideSlip(wheels.t, name="no side slip")] * (WheelSpeed in kinds and NoSideSlip not in kinds)
+        series[series.index(wheels)] = signed(
+            recording, wheels, settings.mounting or recording.mounting, notes
+        )
+        series += [NoSideSlip(wheels.t, name="no side slip")] * (
+            WheelSpeed in kinds and NoSideSlip not in kinds
+        )
     unsuited = why_not_on_foot(recording) if settings.prior is None else None
     prior = None if unsuited or settings.prior == "none" else settings.prior or ON_FOOT
 
     helper = load_prior(prior) if prior and load_prior else None
-    calibration = calibrate(replace(recording, measurements=tuple(series)), helper, mounting=settings.mounting)
+    calibration = calibrate(
+        replace(recording, measurements=tuple(series)), helper, mounting=settings.mounting
+    )
     series = [calibration.corrected(one) for one in series if one.name not in calibration.refuted]
     notes += [*calibration.notes, *_clock_notes(calibration)]
-    mounting = calibration.mounting if wheels or NoSideSlip in kinds else settings.mounting or recording.mounting
+    mounting = (
+        calibration.mounting if wheels or NoSideSlip in kinds else settings.mounting or recording.mounting
+    )
     if recording.mag is not None and Magnetometer not in kinds:
         series += _compass(recording, settings, notes)
     elif settings.declination is not None:

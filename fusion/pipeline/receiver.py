@@ -15,7 +15,9 @@ def as_stated(series: Sequence[Measurement], settings: Settings) -> list[Measure
     if all(one is None for one in stated):
         return list(series)
     if not any(isinstance(one, Gnss | GnssVelocity) for one in series):
-        raise ValueError("--gnss-sigma, --gnss-delay and --gnss-lever-arm need GNSS, and there is none in use.")
+        raise ValueError(
+            "--gnss-sigma, --gnss-delay and --gnss-lever-arm need GNSS, and there is none in use."
+        )
     return [_restated(one, settings) if isinstance(one, Gnss | GnssVelocity) else one for one in series]
 
 
@@ -27,5 +29,7 @@ def _restated(logged: Measurement, settings: Settings) -> Measurement:
         restated.packed_rows[:, layout.LEVER_ARM : layout.EXTRA] = settings.gnss_lever_arm
     if settings.gnss_sigma is not None and isinstance(logged, Gnss):
         lacks_height = logged.cov >= layout.NO_SAY**2
-        restated.cov = np.where(lacks_height, logged.cov, np.diag([1.0, 1.0, 4.0][: logged.dimension]) * settings.gnss_sigma**2)
+        restated.cov = np.where(
+            lacks_height, logged.cov, np.diag([1.0, 1.0, 4.0][: logged.dimension]) * settings.gnss_sigma**2
+        )
     return restated

@@ -34,7 +34,9 @@ def measurements(log: Log, recording: Recording) -> Iterator[Measurement]:
         if kind not in log.streams:
             continue
         stream, notes = log.streams[kind], log.notes
-        usable = _fixes(stream, notes) if kind == "gnss" else _USABLE[kind](stream) if kind in _USABLE else stream
+        usable = (
+            _fixes(stream, notes) if kind == "gnss" else _USABLE[kind](stream) if kind in _USABLE else stream
+        )
         stream = tidied(usable, notes)
         t = stream.seconds(recording.origin_ns)
         margin = _CLOCK_MARGIN * kind.startswith("gnss")
@@ -63,17 +65,23 @@ def _unfrozen(stream: Stream, notes: list[str]) -> Stream:
     """Without the repeats of a fix that the next one lies far from: the machine was not parked there."""
     fresh = np.diff(stream.values[:, :2], axis=0, prepend=np.nan).any(axis=1)
     steps = np.diff(np.radians(stream.values[fresh, :2]), axis=0) * _EARTH_RADIUS
-    far = np.hypot(steps[:, 0], steps[:, 1] * np.cos(np.radians(stream.values[fresh, 0][1:]))) > 4 * _FIX_SIGMA
+    far = (
+        np.hypot(steps[:, 0], steps[:, 1] * np.cos(np.radians(stream.values[fresh, 0][1:]))) > 4 * _FIX_SIGMA
+    )
     frozen = ~fresh & np.append(far, False)[np.cumsum(fresh) - 1]
     if frozen.any():
-        notes.append(f"{stream.name} is stuck on an old fix for {frozen.sum() + 1} s in all. Those rows are left out.")
+        notes.append(
+            f"{stream.name} is stuck on an old fix for {frozen.sum() + 1} s in all. Those rows are left out."
+        )
     return stream[~frozen]
 
 
 def _fixes(stream: Stream, notes: list[str]) -> Stream:
     latitude, longitude, _, horizontal, _ = stream.values.T
     on_earth = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360) & ((latitude != 0) | (longitude != 0))
-    stream = _unfrozen(_changes(stream[on_earth & ~(horizontal < 0)]), notes)  # phones mark what is invalid so
+    stream = _unfrozen(
+        _changes(stream[on_earth & ~(horizontal < 0)]), notes
+    )  # phones mark what is invalid so
     place, sigma = stream.values[:, :3], stream.values[:, 3:]
     horizontal = np.where(sigma[:, 0] > 0, sigma[:, 0], _FIX_SIGMA).clip(_LEAST_FIX_SIGMA)
     vertical = np.where(sigma[:, 1] > 0, sigma[:, 1], 2 * horizontal).clip(_LEAST_FIX_SIGMA)
