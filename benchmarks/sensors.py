@@ -16,6 +16,7 @@ DURATION, RATE, EVERY = 20.0, 100.0, 20
 MOUNTING = fusion.Mounting(Rotation.from_rotvec([0.2, -0.1, 1.0]), (0.3, 0.1, 0.2))
 ARM = np.array([-0.4, 0.3, 0.6])
 ORIGIN = (47.37, 8.54, 408.0)
+PLAIN = {"lever_arm": ARM, "delay": 0.0}
 BEACONS = np.array([[30.0, 0, 5], [-10, 25, 0], [-10, -25, 9], [5, 5, -20]])
 
 
@@ -29,6 +30,7 @@ class World:
         self.imu, self.attitude = truth.attitude, truth.attitude * MOUNTING.rotation.inv()
         self.position = truth.position + self.imu.apply(to_point)
         self.velocity = truth.velocity + self.imu.apply(np.cross(exact.angular_rate, to_point))
+        self.turning = MOUNTING.rotation.apply(exact.angular_rate)[:, 2]
         self.forward = self.attitude.apply(self.velocity, inverse=True)
 
     def noisy(self, value, sigma):
@@ -74,13 +76,24 @@ def constraint(model, w, sigma, true):
     return zeros
 
 
+def no_side_slip(w):
+    """With a chassis as far off, and as much sway, as the model expects."""
+    speed, (left, up, ahead, slip) = w.forward[:, 0], w.rng.normal(0, (0.1, 0.1, 1.0, 0.005))
+    chassis = np.column_stack([left * speed + (ahead + slip * speed**2) * w.turning, up * speed])
+    return constraint(
+        fusion.NoSideSlip, w, 0.1, w.noisy(w.forward[:, 1:] - chassis, 0.02 * (RATE / EVERY) ** 0.5)
+    )
+
+
 SENSORS = {
     "position": lambda w: fusion.Position(w.t, w.noisy(w.position, 0.3), 0.3, lever_arm=ARM),
     "horizontal position": lambda w: fusion.Position(
         w.t, w.noisy(w.position[:, :2], 0.3), 0.3, lever_arm=ARM
     ),
-    "GNSS": lambda w: fusion.Gnss(w.t, to_geodetic(w.noisy(w.position, 1.0), ORIGIN), 1.0, lever_arm=ARM),
-    "GNSS velocity": lambda w: fusion.GnssVelocity(w.t, w.noisy(w.velocity, 0.1), 0.1, lever_arm=ARM),
+    "GNSS": lambda w: fusion.Gnss(
+        w.t, to_geodetic(w.noisy(w.position, 1.0), ORIGIN), 1.0, **PLAIN, correlation_time=0
+    ),
+    "GNSS velocity": lambda w: fusion.GnssVelocity(w.t, w.noisy(w.velocity, 0.1), 0.1, **PLAIN),
     "pose": lambda w: fusion.Pose(
         w.t, w.noisy(w.position, 0.02), w.wobbled(w.attitude, 0.02), 0.02, lever_arm=ARM
     ),
@@ -93,7 +106,7 @@ SENSORS = {
     "wheel speed": lambda w: fusion.WheelSpeed(
         w.t, w.noisy(w.forward[:, 0] * w.noisy(1.0, 0.02), 0.1), 0.1, lever_arm=ARM
     ),
-    "no side slip": lambda w: constraint(fusion.NoSideSlip, w, 0.1, w.forward[:, 1:]),
+    "no side slip": no_side_slip,
     "range": ranges,
     "zero velocity": lambda w: constraint(fusion.ZeroVelocity, w, 0.02, w.forward),
     "zero rate": lambda w: fusion.ZeroRate(w.t, NOISE.gyro * RATE**0.5),

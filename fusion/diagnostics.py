@@ -33,8 +33,8 @@ class SensorReport:
     """`counts` is by `UpdateResult.reason`. `mean_nis`, per component of the accepted, should be near 1.
 
     The arrays have a row for each sample of a run, or for a live filter's latest. An innovation is measured
-    minus predicted, in its first six components. `delay` is the last estimate and its sigma, where that is a state.
-    `cost` is twice the negative log likelihood of a fix: the lower, the better it was foreseen.
+    minus predicted, in its first six components. `delay` is the last estimate and its sigma,
+    where that is a state. `cost` is twice the negative log likelihood of each fix.
     """
 
     counts: Counter[str]

@@ -30,8 +30,8 @@ class ImuNoise:
     accel_bias_walk: float = 1e-3  # m/s²/√s
     gyro_bias: float = 3e-3  # rad/s, standard deviation at the start
     accel_bias: float = 0.1  # m/s², likewise
-    gyro_scale: float = 0.003  # standard deviation of each axis's relative error, which fixes reveal
-    accel_scale: float = 0.005
+    gyro_scale: float = 0.0  # standard deviation of each axis's relative error, which fixes reveal
+    accel_scale: float = 0.0
 
     def __post_init__(self) -> None:
         _check_fields(self)

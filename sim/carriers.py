@@ -17,7 +17,7 @@ _EARTH_RATE = 7.292115e-5  # rad/s
 
 
 class Ride(Motion):
-    """`motion` on a floor that sets off at `start`, reaches `velocity` in `ramp` seconds, and brakes at `end`.
+    """`motion` on a floor that sets off at `start`, reaches `velocity` in `ramp` s, and brakes at `end`.
 
     A lift is (0, 0, 1.5) m/s, and an escalator (0.45, 0, 0.25).
     """
@@ -48,7 +48,7 @@ class Ride(Motion):
 
 
 class OnEarth(Spline):
-    """`motion`, bent to follow the WGS 84 ellipsoid from `origin`: its z becomes height, and level stays level.
+    """`motion`, bent to follow the WGS 84 ellipsoid from `origin`, so that its z becomes height.
 
     The IMU then feels the Earth's rotation and its local gravity. Truth is in metres east, north and up of
     the origin, so far away the ground lies well below z = 0. The motion is sampled at `rate`.

@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import fusion
 import sim
@@ -130,4 +131,37 @@ def round_earth():
         )
 
 
-CASES = wander, delay, logged_delay, clock_offset, repeats, no_height, round_earth
+def python_ins_coast(log):
+    """From the true start, to latitude, longitude and height."""
+    import pandas
+    import pyins
+
+    truth, to_ned = log.truth, Rotation.from_matrix([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
+    angles = (to_ned * truth.attitude[0]).as_euler("xyz", degrees=True)
+    start = pandas.Series(
+        [*origin_of(log), *to_ned.apply(truth.velocity[0]), *angles], pyins.util.TRAJECTORY_COLS, name=0.0
+    )
+    imu = pandas.DataFrame(
+        np.hstack([log.gyro, log.accel]), log.t, pyins.util.GYRO_COLS + pyins.util.ACCEL_COLS
+    )
+    track = pyins.strapdown.Integrator(start).integrate(
+        pyins.strapdown.compute_increments_from_imu(imu, "rate")
+    )
+    return track[["lat", "lon", "alt"]].to_numpy()[-1:]
+
+
+def coast():
+    for imu in ("tactical", "perfect"):
+        rows = []
+        for seed in range(10):
+            car = sim.Vehicle(
+                [sim.Leg(2), sim.Leg(28, 30), sim.Leg(30, 30, 0.3 * seed - 1.5)], response=8, roughness=0
+            )
+            log = sim.record(sim.OnEarth(car, (15.0 * seed - 65, 8.5, 400.0)), 60, 200, imu, seed)
+            ekf = fusion.EKF(initial=log.truth.state(0), origin=origin_of(log), noise="tactical")
+            ends = ekf.run(log).position[-1:], to_local(python_ins_coast(log), origin_of(log))
+            rows.append([np.linalg.norm(end - log.truth.position[-1]) for end in ends])
+        yield f"{imu} IMU, 60 s", "error: ours, python-ins's", *np.mean(rows, axis=0)
+
+
+CASES = wander, delay, logged_delay, clock_offset, repeats, no_height, round_earth, coast

@@ -41,7 +41,7 @@ class Trials:
 
     @cached_property
     def _replayed(self) -> Replay | None:
-        return self.prior and Replay(run_prior(self.prior, self.imu), self.prior)
+        return None if self.prior is None else Replay(run_prior(self.prior, self.imu), self.prior)
 
     def run(
         self,
@@ -104,7 +104,7 @@ class Trials:
 
 
 def likelihood_gain(track: Trajectory, other: Trajectory, name: str, earlier: float = 0.0) -> float:
-    """Twice the log of how much better `track` foresaw the fixes that both had, stamped that much `earlier`."""
+    """Twice the log likelihood ratio of the fixes that both had. In `track` they are that much `earlier`."""
     if name not in track.diagnostics.sensors or name not in other.diagnostics.sensors:
         return np.inf if name in track.diagnostics.sensors else 0.0
     ours, theirs = (one.diagnostics.sensors[name] for one in (track, other))

@@ -34,56 +34,48 @@ def calibrate(
     notes: list[str] = []
     series, found = [one for one in recording.measurements if len(one)], mounting or recording.mounting
     if wheels := wheels_of(recording):
-        series[series.index(wheels)] = signed(recording, wheels, found, [])
+        series[series.index(wheels)] = mended = signed(recording, wheels, found, [])
+        found = mounting or checked_mounting(recording, mended, found, notes)
     places = [one for one in series if isinstance(one, Gnss | Position | Pose | Range)]
-    others = [one for one in series if isinstance(one, Velocity | Heading)]
+    fixes = [*places, *(one for one in series if isinstance(one, Velocity | Heading))]
     speeds = [one for one in series if isinstance(one, BodyVelocity | NoSideSlip)]
-    if wheels and not mounting:
-        found = checked_mounting(
-            recording, next(one for one in speeds if one.name == wheels.name), found, notes
-        )
-    free = [
-        one.name
-        for one in (*places, *others, *speeds)
-        if not (_is_stated(one) or isinstance(one, NoSideSlip))
-    ]
+    free = [one.name for one in (*fixes, *speeds) if not (_is_stated(one) or isinstance(one, NoSideSlip))]
     trials = Trials(_liveliest(recording), found, speeds, prior)
 
+    rough = _offsets(trials, [one for one in fixes if one.name in free])
+    fine: dict[str, Delay] = {}
+    refuted: tuple[str, ...] = ()
     # Places first and by themselves, since a receiver's velocity would pass its own errors on to their delay.
-    rough = _offsets(trials, [one for one in (*places, *others) if one.name in free])
-    fine, refuted, track = {}, (), None
-    for group in ([places] if places else []) + ([places + others] if others else []):
+    for group in [places] * (0 < len(places) < len(fixes)) + [fixes] * bool(fixes):
         learnt, track = trials.learn(group, rough | fine, [name for name in free if name not in fine])
         fine |= learnt
     if speeds:
-        learnt, aided = trials.learn(
-            places + others + speeds, rough | fine, [one for one in free if one not in fine]
-        )
-        alone = places and trials.run(places + others, rough | fine, [one for one in free if one not in fine])
-        if alone and likelihood_gain(alone, aided, places[0].name) > PRUNE_COST:
-            refuted = tuple(one.name for one in speeds if one.name in free) or (speeds[0].name,)
-        else:
-            fine |= learnt
-    if track and not (found or wheels or prior):
+        left = [name for name in free if name not in fine]
+        learnt, aided = trials.learn([*fixes, *speeds], rough | fine, left)
+        if (
+            places
+            and likelihood_gain(trials.run(fixes, rough | fine, left), aided, places[0].name) > PRUNE_COST
+        ):
+            refuted, learnt = ((wheels or speeds[0]).name,), {}
+        fine |= learnt
+    if fixes and not (found or wheels or prior):
         found = travel_mounting(track)
 
-    if unknown := [
-        one.name
+    notes += [
+        f"the motion does not show whether {one.name} keeps the IMU's clock, or is up to "
+        f"{clock.LARGEST_OFFSET:g} s off it. Its stamps are taken to be right to a second."
         for one in places
         if one.name in free and one.name not in rough | fine and not isinstance(one, Range)
-    ]:
-        notes.append(
-            f"the motion does not show whether {' and '.join(unknown)} keeps the IMU's clock, or is up to "
-            f"{clock.LARGEST_OFFSET:g} s off it. Its stamps are taken to be right to a second."
-        )
+    ]
     # A sensor that does not learn its delay is most likely on time, and a rough estimate must not spoil that.
     learning = {one.name for one in series if one.stamp_delay}
-    delays = {name: one for name, one in rough.items() if abs(one.seconds) > FAR} | {
+    clear = {
         name: one
         for name, one in fine.items()
         if name in learning or abs(one.seconds) > SIGNIFICANCE * one.sigma
     }
-    return Calibration(delays, found, tuple(notes), refuted)
+    far = {name: one for name, one in rough.items() if abs(one.seconds) > FAR}
+    return Calibration(far | clear, found, tuple(notes), refuted)
 
 
 def _is_stated(sensor: Measurement) -> bool:
@@ -94,7 +86,8 @@ def _is_stated(sensor: Measurement) -> bool:
 
 def _offsets(trials: Trials, fixes: list[Measurement]) -> dict[str, Delay]:
     """A receiver's velocity is on the clock of its fixes."""
-    receiver, offsets = next((one for one in fixes if isinstance(one, Gnss)), None), {}
+    receiver = next((one for one in fixes if isinstance(one, Gnss)), None)
+    offsets: dict[str, Delay | None] = {}
     for one in fixes:
         offsets[one.name] = (
             offsets[receiver.name] if receiver and isinstance(one, GnssVelocity) else trials.offset(one)

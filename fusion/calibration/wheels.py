@@ -16,7 +16,7 @@ _ASK = "Give the IMU's roll, pitch and yaw on the body with --mount-rpy."
 
 
 def wheels_of(recording: Recording) -> BodyVelocity | None:
-    """The wheels of a machine that stands on them. A Doppler log measures the same, but not on a level floor."""
+    """The wheels of a machine that stands on them. A Doppler log gives the same, but off the ground."""
     speeds = [one for one in recording.measurements if isinstance(one, BodyVelocity) and len(one)]
     on_wheels = (
         any(isinstance(one, WheelSpeed) for one in speeds) or recording.info.get("platform") == "robot"

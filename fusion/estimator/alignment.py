@@ -121,6 +121,11 @@ def _move_origin(filter: Filter, sample: Measurement, axes: np.ndarray, located:
             for _ in range(3 if state.earth[0] else 1):  # far from the origin, the ground curves away
                 residual, jacobian = filter.linearize(index, sample)
                 shift[axes] += state.solve_for(index, columns, jacobian[:, columns], residual, sample.cov[0])
+                shift[2] += (
+                    state.return_to_floor(index)
+                    if state.earth[0] and state.shared["settings"]["planar"]
+                    else 0.0
+                )
         else:
             shift[axes] = (located - state.at(index, t).position)[axes]
             state.reset(index, columns, shift[axes], (tuning.LOST_SPEED * layout.HISTORY_TIME) ** 2)
@@ -152,4 +157,8 @@ def restarted(first_pass: Filter, track: Trajectory) -> Filter:
         variance = tuning.SIGNIFICANCE**2 * joined.position_cov[[0, settled]].max(axis=0).diagonal()
         shift = joined.position[0] - State.from_vector(0.0, state.vector(0)).position
         state.reset(0, D_POSITION + axes, shift[axes], variance[axes])
+        state.earth[:] = first_pass.state.earth
+        if state.earth[0] and state.shared["settings"]["planar"] and FLOOR not in state.blocks:
+            state.alignment["floor"] = first_pass.state.alignment["floor"]
+            state.return_to_floor(0)
     return filter

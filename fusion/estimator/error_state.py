@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, from_wxyz, to_wxyz
 from fusion.estimator.memory import SPARE, Frozen, Memory
+from fusion.geodesy import to_geodetic
 from fusion.kernels import api, layout
 from fusion.kernels.layout import BASE_SIZE, D_POSITION, D_YAW
 from fusion.measurements.added_state import CHANNELS, NATURES, AddedState
@@ -72,6 +73,7 @@ class ErrorState(Memory):
         table["mean"][block], table["decay_rate"][block] = state.value, 1 / state.time
         table["nature"][first], table["paced"][block] = NATURES.index(state.nature), paced
         table["takes_jumps"][block], table["needs_fixes"][block] = state.takes_jumps, state.needs_fixes
+        table["awaits_fixes"][block] = state.awaits_fixes
         for k, channels in enumerate(state.imu_terms):
             table["imu_terms"][terms + k] = first + k, *map(CHANNELS.index, channels)
             table["imu_term_count"], table["coupled"] = terms + k + 1, block.stop
@@ -151,6 +153,13 @@ class ErrorState(Memory):
             if floor := self.sensors[layout.FLOOR]["first_state"]:
                 e["P"][floor] = e["P"][height]
                 e["P"][: self.table["size"], floor] = e["P"][: self.table["size"], height]
+
+    def return_to_floor(self, index: int) -> float:
+        """After a move along the tangent plane, which the ground falls away from. Returns the step up."""
+        position, (_, sine, cosine, height) = self._estimates[index]["x"][1:][BLOCKS["position"]], self.earth
+        above = to_geodetic(position, (math.degrees(math.atan2(sine, cosine)), 0.0, height))[2] - height
+        position[2] += (step := float(self.alignment["floor"] - above))
+        return step
 
     def free_floor(self) -> None:
         """Estimate a planar body's floor too, from the next `reset` of the height on."""

@@ -60,5 +60,6 @@ def _in_metres(fixes: Gnss, changes: list[tuple[float, Origin | None]]) -> Measu
         if origin:
             rows = np.flatnonzero((fixes.t >= start) & (fixes.t < end))
             local.packed_rows[rows] = fixes[rows].in_frame(origin).packed_rows
-            local.packed_rows[fixes.t == end, layout.NEW_ORIGIN] = 1.0
+    for t, _ in changes[2 if changes[0][1] is None else 1 :]:
+        local.packed_rows[fixes.t == t, layout.NEW_ORIGIN] = 1.0
     return local

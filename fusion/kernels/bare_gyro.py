@@ -1,8 +1,8 @@
 """Whether the gyro is a phone's, which is calibrated, or a bare chip's, which may be off by degrees a second.
 
-The filter runs as for a phone. Its estimate of the bias, and the covariance, tell exactly what it would have
-made of the same data with a bare chip's wider start. Until the data clearly favour that, the possibility only
-widens the covariance that is put out. Once they do, it enters the filter's own, and the bias is learnt freely.
+The filter runs as for a phone. Its estimate of the bias, and the covariance, tell what it would have made of
+the same data with a bare chip's wider start. Until the data clearly favour that, the possibility only widens
+the covariance that is put out. Once they do, it enters the filter's own, and the bias is learnt freely.
 """
 
 import math

@@ -20,11 +20,9 @@ def dead_reckons(f: Filter) -> bool:
 
 @inline
 def may_ride(f: Filter) -> bool:
-    """Whether a barometer and the accelerometer have taken the height over from a prior, which is blind to lifts."""
-    now = f.clock.t
-    return bool(
-        now - f.clock.altimeter_t < tuning.RECENT_TIME and now - f.clock.clipped_t > tuning.UNSEEN_TIME
-    )
+    """Whether a barometer and the accelerometer have taken over the height. A prior is blind to lifts."""
+    is_sound = f.clock.t - max(f.clock.clipped_t, f.alignment.levelling_until) > tuning.UNSEEN_TIME
+    return bool(f.clock.t - f.clock.altimeter_t < tuning.RECENT_TIME and is_sound)
 
 
 @helper

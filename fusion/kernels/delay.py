@@ -4,15 +4,17 @@ If that moment is still to come, the sample waits in a queue. A forecast's error
 """
 
 from fusion.kernels import layout, tuning
-from fusion.kernels.buffers import Buffer, quaternion_at, vector_at
+from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.covariance import shear
+from fusion.kernels.earth import vertical
 from fusion.kernels.gaussian_sum import hypothesis
 from fusion.kernels.imu_buffer import corrected, mean_reading, rewind
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, Estimate, Filter, Sensor
 from fusion.kernels.rotations import rotate
 from fusion.kernels.sensor_models import Motion
-from fusion.kernels.vectors import ZERO, Vector, dot, scaled, subtract
+from fusion.kernels.strapdown import navigation_of
+from fusion.kernels.vectors import ZERO, Vector, add_scaled, dot, scaled, subtract
 
 _WINDOW = 2.0 / tuning.TICK_RATE
 
@@ -64,7 +66,8 @@ def dequeue(f: Filter) -> int:
 @helper
 def linearize_delay(f: Filter, e: Estimate, state: int, m: int, t: float, then: Motion) -> None:
     """Add the delay's column to `e.H`, and the noise of carrying the state to `t` to `e.added_noise`."""
-    ((q, v, _), rate), H, acceleration = then, e.H, ZERO
+    ((q, v, p), rate), H, acceleration = then, e.H, ZERO
+    travel = _travel(f, v, p)
     span, power = abs(t - f.clock.t), e.noise_power[D_VELOCITY] * e.noise_factor
     unseen = (tuning.UNSEEN_ACCEL * max(t - f.clock.t, 0.0)) ** 2
     for i in range(m):
@@ -72,9 +75,19 @@ def linearize_delay(f: Filter, e: Estimate, state: int, m: int, t: float, then: 
         if by_velocity != ZERO and acceleration == ZERO:
             acceleration = _acceleration(f, e, t)
         by_turning = dot(vector_at(H[i], D_ATTITUDE), rotate(q, rate))
-        H[i, state] = -(by_turning + dot(by_velocity, acceleration) + dot(by_position, v))
+        H[i, state] = -(by_turning + dot(by_velocity, acceleration) + dot(by_position, travel))
         e.added_noise[i] = dot(by_velocity, by_velocity) * (power * span + unseen)
         e.added_noise[i] += dot(by_position, by_position) * span**2 * (power * span / 3 + unseen / 4)
+
+
+@helper
+def _travel(f: Filter, v: Vector, p: Vector) -> Vector:
+    """Beside a barometer, its level part: that one's noise moves height and climb alike, as a delay would."""
+    if f.clock.t - f.clock.altimeter_t > tuning.RECENT_TIME:
+        return v
+    up = vertical(f.earth[:], p)[0]
+    level: Vector = add_scaled(v, -dot(up, v), up)
+    return level
 
 
 @helper
@@ -89,8 +102,8 @@ def _acceleration(f: Filter, e: Estimate, t: float) -> Vector:
 @helper
 def rate_of_change(f: Filter, e: Estimate) -> tuple[Vector, Vector, Vector]:
     """Of attitude, velocity and position, but for gravity."""
-    q, (rate, force) = quaternion_at(e.x, 0), corrected(f, e.x, *mean_reading(f, f.clock.tick_length))
-    return rotate(q, rate), rotate(q, force), vector_at(e.x, D_VELOCITY + 1)
+    (q, v, p), (rate, force) = navigation_of(e.x), corrected(f, e.x, *mean_reading(f, f.clock.tick_length))
+    return rotate(q, rate), rotate(q, force), _travel(f, v, p)
 
 
 @helper

@@ -14,6 +14,8 @@ from fusion.kernels.vectors import AXES, Vector, cross, dot, scaled
 _A, _F = 6378137.0, 1 / 298.257223563  # the equator's radius, and the flattening
 _E2 = _F * (2.0 - _F)
 _EQUATOR_GRAVITY, _SOMIGLIANA = 9.7803253359, 1.93185265241e-3
+GRADIENT = _EQUATOR_GRAVITY / _A  # m/s² for each metre
+_SPIN_RATIO = 3.44978650684e-3  # of the centrifugal force to gravity, at the equator
 
 
 @inline
@@ -24,7 +26,7 @@ def spin(earth: Buffer) -> Vector:
 
 @helper
 def vertical(earth: Buffer, p: Vector) -> tuple[Vector, float]:
-    """The direction of up at `p`, and its height above the origin's. One step of Bowring's is exact to 1 µm."""
+    """The direction of up at `p`, and its height above the origin's. By one step of Bowring's method."""
     if not earth[0]:
         return AXES[2], p[2]
     s, c, height = earth[1], earth[2], earth[3]
@@ -58,4 +60,5 @@ def normal_gravity(earth: Buffer, up: Vector, height: float) -> float:
     """By Somigliana's formula, where `vertical` gave these."""
     square = (earth[2] * up[1] + earth[1] * up[2]) ** 2
     at_sea = _EQUATOR_GRAVITY * (1.0 + _SOMIGLIANA * square) / math.sqrt(1.0 - _E2 * square)
-    return float(at_sea * (_A / (_A + earth[3] + height)) ** 2)
+    radius = _A / (1.0 + _F + _SPIN_RATIO - 2.0 * _F * square)
+    return float(at_sea * (radius / (radius + earth[3] + height)) ** 2)

@@ -1,4 +1,4 @@
-"""The filter's own constraints on the height: a planar body's floor, and the ground where nothing else holds it."""
+"""The ground: a weak constraint on the height, for when the sensors hold the horizontal motion alone."""
 
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, vector_at
@@ -25,7 +25,7 @@ def note_what_is_held(f: Filter, row: Buffer) -> None:
 
 @inline
 def needs_ground(f: Filter) -> bool:
-    """At a tick. The ground begins at the height where the vertical speed was lost, and holds once a second."""
+    """At a tick. The ground lies at the height where the vertical speed was lost, and holds once a second."""
     own, e = f.alignment, hypothesis(f, 0)
     if not f.clock.aided_t > f.clock.height_t + tuning.RECENT_TIME:
         own.on_ground = False

@@ -134,6 +134,7 @@ BLOCK_TABLE = _record(
     ("paced", "u1", MOST_STATES),  # it moves with its sensor's samples, not with the IMU's
     ("takes_jumps", "u1", MOST_STATES),
     ("needs_fixes", "u1", MOST_STATES),
+    ("awaits_fixes", "u1", MOST_STATES),
 )
 
 ALIGNMENT = _record(

@@ -88,7 +88,7 @@ def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
 def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
     """Fill `e.residual`, `e.H` and the noise; for a model in Python, the first two come filled."""
     sensor, kind, m, e.noise_scale = f.sensors[slot], int(row[KIND]), int(row[SIZE]), 1.0
-    own = sensor.first_state * (kind != layout.SIDE_SLIP or speeds.has_had_fixes(f))
+    own = sensor.first_state
     for i in range(m):
         e.added_noise[i] = 0.0
     if f.scratch.starts_reckoning:
@@ -114,6 +114,9 @@ def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
             to_residual(kind, row, z)
     if receiver.wanders(sensor, row):
         receiver.add_wander(e, slot, own, m)
+    for j in range(own, f.blocks.states if own and not speeds.has_had_fixes(f) else 0):
+        for i in range(m * f.blocks.awaits_fixes[j]):
+            e.H[i, j] = 0.0
     if learns_distortion(row):
         adapt_distortion(f, e, own, row[TIME] - sensor.report[TIME])
     if f.settings.planar and sensor.observes & layout.SEES_PLACE and kind != layout.ON_FLOOR:

@@ -5,7 +5,7 @@ import math
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import put_vector, vector_at
 from fusion.kernels.covariance import fade, propagate, shear
-from fusion.kernels.earth import normal_gravity, spin, vertical
+from fusion.kernels.earth import GRADIENT, normal_gravity, spin, vertical
 from fusion.kernels.gaussian_sum import hypothesis
 from fusion.kernels.imu_buffer import advance, corrected, on_earth, reading, recalled, remember
 from fusion.kernels.jit import helper, inline
@@ -49,6 +49,8 @@ def integrate(f: Filter, e: Estimate, t: float, gyro: Vector, accel: Vector) -> 
 @helper
 def _integrate_in_general(f: Filter, e: Estimate, elapsed: float, gyro: Vector, accel: Vector) -> None:
     """The velocity coasts across a long gap, and while levelling, when gravity cannot be taken out yet."""
+    if f.earth[0] and not f.clock.samples:
+        _renew_gravity(f, e)
     new = corrected(f, e.x, gyro, accel)
     old = recalled(f, e, f.clock.samples - 1) if f.clock.samples else new
     dt, before = min(elapsed, tuning.LONGEST_COAST), navigation_of(e.x)
@@ -127,12 +129,22 @@ def follow_earth(f: Filter, e: Estimate) -> None:
 
 @helper
 def _follow_earth(f: Filter, e: Estimate) -> None:
-    """At a tick, take the Earth's turn since the last one out of the attitude, and renew gravity and Coriolis."""
-    (q, v, p), earth, flat = navigation_of(e.x), f.earth[:], f.settings.gravity
-    turn = scaled(-min(f.clock.t - f.clock.previous_tick_t, LONG_GAP), spin(earth))
-    put_navigation(e.x, (compose(exp(turn), q), v, p))
+    """At a tick, take the Earth's latest turn out of the attitude, and renew gravity and Coriolis."""
+    turn = scaled(-min(f.clock.t - f.clock.previous_tick_t, LONG_GAP), spin(f.earth[:]))
+    e.x[0], e.x[1], e.x[2], e.x[3] = compose(exp(turn), navigation_of(e.x)[0])
     for i, j, weight in ((0, 2, turn[1]), (2, 0, -turn[1]), (1, 0, turn[2]), (0, 1, -turn[2])):
         shear(f, e, D_ATTITUDE + i, weight, D_ATTITUDE + j)
+    _renew_gravity(f, e)
+    if f.clock.ticks % TICK_RATE == 0:  # a second of gravity's gradient, which makes the Schuler loop
+        up = vertical(f.earth[:], navigation_of(e.x)[2])[0]
+        for i in range(3):
+            for j in range(3):
+                shear(f, e, D_VELOCITY + i, GRADIENT * (3.0 * up[i] * up[j] - (i == j)), D_POSITION + j)
+
+
+@helper
+def _renew_gravity(f: Filter, e: Estimate) -> None:
+    (_, v, p), earth, flat = navigation_of(e.x), f.earth[:], f.settings.gravity
     up, height = vertical(earth, p)
     gravity = normal_gravity(earth, up, height) if f.settings.local_gravity else flat
     coriolis = scaled(2.0, cross(spin(earth), v))

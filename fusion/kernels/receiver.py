@@ -36,7 +36,7 @@ def is_stale(f: Filter, sensor: Sensor, row: Buffer) -> bool:
         return True
     # A logger fills its rows with the last output until the next one comes.
     stands = speed + variance < (tuning.IDLING * tuning.SLOWEST_SPEED) ** 2
-    return bool(row[TIME] - sensor.changed_t < tuning.UNSEEN_TIME / 2 and not stands)
+    return bool(row[TIME] - sensor.changed_t < tuning.AVERAGING_TIME and not stands)
 
 
 @inline

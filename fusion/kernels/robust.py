@@ -9,6 +9,7 @@ from fusion.kernels.gaussian_sum import SPACING, heading_found
 from fusion.kernels.jit import helper
 from fusion.kernels.kalman import estimate_error, innovate
 from fusion.kernels.layout import D_ACCEL_BIAS, D_ATTITUDE, D_GYRO_BIAS, D_VELOCITY, D_YAW, Estimate, Filter
+from fusion.kernels.magnetic import learns_distortion
 from fusion.kernels.simd import add_row
 from fusion.kernels.speeds import can_be_refuted
 from fusion.kernels.vectors import dot
@@ -35,7 +36,7 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
             nis, determinant = innovate(f, e, row)
     e.nis, e.outcome = nis, layout.ACCEPTED
     e.sample_cost = min(nis, threshold) + math.log(determinant) if is_fix or f.count > 1 else 0.0
-    if f.count > 1 and not sensor.suspended:
+    if f.count > 1 and not (sensor.suspended or learns_distortion(row)):
         e.cost += e.sample_cost
     if is_fix and not dead_reckons(f) and threshold < math.inf and math.isfinite(nis):
         _adapt_process_noise(e, min(nis, threshold) / m)
@@ -137,6 +138,6 @@ def _adapt_process_noise(e: Estimate, nis: float) -> None:
 
 @helper
 def _adapt_gyro_noise(f: Filter, e: Estimate, nis: float) -> None:
-    """Trust the gyro more while fixes fit. Its stated noise also stands for errors that they have revealed."""
+    """Trust the gyro more while fixes fit. Its stated noise also stands for errors that they reveal."""
     cut = e.gyro_noise_cut + tuning.ADAPTATION * (tuning.USUAL_NIS - nis)
     e.gyro_noise_cut = min(max(cut, 0.0), 2.0 * math.log(tuning.SIGNIFICANCE)) * heading_found(f)

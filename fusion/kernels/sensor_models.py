@@ -114,7 +114,7 @@ def evaluate(
                 H[0, own], H[1, own], H[2, own] = true
         if kind == layout.SIDE_SLIP:
             if own:
-                _allow_for_mounting(rotate(inverse(to_imu), rate), x, own, z, H)
+                _allow_for_chassis(rate, rotate(to_imu, AXES[2]), x, own, z, H)
             _keep_rows(z, H, 1, width)
     else:
         arm = rotate(q, lever)
@@ -140,20 +140,22 @@ def evaluate(
 
 
 @helper
-def _allow_for_mounting(rate: Vector, x: Buffer, own: int, z: Buffer, H: Buffer) -> None:
+def _allow_for_chassis(rate: Vector, up_imu: Vector, x: Buffer, own: int, z: Buffer, H: Buffer) -> None:
     """Take from a velocity in body axes what the added states explain.
 
     They are the slopes of the direction of travel, to the left and up; how far the point lies ahead of the
     axle; and the angle by which the tyres slip for each m/s² of a turn.
     """
-    speed, (left, up, ahead), slip = z[0], vector_at(x, own + 1), x[own + 4]
-    sideways = left + slip * rate[2] * speed
+    speed, turning, (left, up, ahead), slip = z[0], dot(rate, up_imu), vector_at(x, own + 1), x[own + 4]
+    sideways = left + slip * turning * speed
     for j in range(layout.D_ACCEL_BIAS):
         H[1, j] -= (2.0 * sideways - left) * H[0, j]
         H[2, j] -= up * H[0, j]
-    z[1] -= sideways * speed + ahead * rate[2]
+    for j in range(3):
+        H[1, D_GYRO_BIAS + j] += (ahead + slip * speed**2) * up_imu[j]
+    z[1] -= sideways * speed + ahead * turning
     z[2] -= up * speed
-    H[1, own], H[2, own + 1], H[1, own + 2], H[1, own + 3] = -speed, -speed, -rate[2], -rate[2] * speed**2
+    H[1, own], H[2, own + 1], H[1, own + 2], H[1, own + 3] = -speed, -speed, -turning, -turning * speed**2
 
 
 @helper

@@ -24,6 +24,7 @@ class AddedState:
     takes_jumps: when the sensor keeps disagreeing, blame this state and not the navigation.
     nature: "vector", "position" or "attitude" (a rotation vector) for three numbers that turn with the world.
     needs_fixes: wheels and priors do not change it; only sensors that see the world's frame do.
+    awaits_fixes: until such a sensor has reported, it is taken to be exactly `value`.
     imu_terms: makes it an error of the IMU. For each number, the channel that reads too high, and the channel
         that the number multiplies: `("az", "az")` is a scale factor, and `("gx", "gy")` a misalignment.
     """
@@ -36,6 +37,7 @@ class AddedState:
     nature: str = "plain"
     needs_fixes: bool = False
     imu_terms: Sequence[tuple[str, str]] = ()
+    awaits_fixes: bool = False
 
     def __post_init__(self) -> None:
         checked("value", np.atleast_1d(self.value), None)

@@ -19,7 +19,7 @@ from fusion.state import BLOCKS, ERROR_SIZE, State, block_slice
 
 _Self = TypeVar("_Self", bound="Measurement")
 
-_DELAY_WALK = 1e-3  # s/√s; two quartz clocks part by some 60 ms in an hour
+_DELAY_WALK = 2e-4  # s/√s; two quartz clocks part by some 10 ms in an hour
 _NO_PARAMETERS = (0.0,) * (VALUE - SIZE - 1)
 
 

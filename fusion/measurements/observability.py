@@ -48,8 +48,11 @@ def observed_by(sample: Measurement, state: State) -> int:
 
 def _probed(sample: Measurement, state: State, seed: int) -> tuple[State, Array]:
     """A state nearby, and the Jacobian there. A model may be undefined there, as off a table's edge."""
-    sizes = [[0.1] * 3, [0.5] * 6, [0.0] * 6]  # rad; m/s and m; no bias
-    sizes += [[1.0 if added.sigma is None else added.sigma] * added.size for added in sample.states.values()]
+    sizes = [[0.1] * 3, [0.5] * 6, [0.01] * 3, [0.0] * 3]  # rad; m/s and m; and the gyro's bias
+    for added in sample.states.values():
+        sizes.append(
+            [0.0 if added.awaits_fixes else 1.0 if added.sigma is None else added.sigma] * added.size
+        )
     start = state.on_flat_earth()
     start.added = {name: np.atleast_1d(one.value) for name, one in sample.states.items()} | dict(state.added)
     step = np.sin(seed * (1.0 + np.arange(sample.error_size))) * np.concatenate(sizes)

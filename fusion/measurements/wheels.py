@@ -10,9 +10,9 @@ from fusion.measurements.added_state import AddedState
 from fusion.measurements.built_in import BuiltIn
 
 _CHASSIS = {
-    "misalignment": AddedState(np.zeros(2), 0.1),  # rad; the direction of travel, to the left and up
-    "axle": AddedState(0.0, 1.0),  # m behind
-    "slip": AddedState(0.0, 0.005),  # rad for each m/s² of a turn
+    "misalignment": AddedState(np.zeros(2), 0.1, awaits_fixes=True),  # rad; of travel, to the left and up
+    "axle": AddedState(0.0, 1.0, awaits_fixes=True),  # m behind
+    "slip": AddedState(0.0, 0.005, awaits_fixes=True),  # rad for each m/s² of a turn
 }
 
 

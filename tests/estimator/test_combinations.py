@@ -104,7 +104,7 @@ def test_any_combination(tmp_path_factory, seed, fixes, others, mounting, rest, 
             else track.position[rows, :2]
         )
         error = found - truth.position_at(track.t[rows])[:, :2]
-        assert np.sqrt(np.mean(error**2)) < 0.6
+        assert np.sqrt(np.mean(error**2)) < (1.0 if fixes.startswith("gnss") else 0.6)  # its delay is unknown
         assert (
             np.mean(error[:, None] @ np.linalg.solve(track.position_cov[rows, :2, :2], error[..., None])) < 12
         )

@@ -67,5 +67,5 @@ def test_terms_that_name_no_channels_are_refused(terms):
 
 
 def test_too_many_terms_are_refused():
-    with pytest.raises(ValueError, match="room for 24"):
-        fusion.EKF(initial=fusion.State()).update(calibrating([("ax", "ax")] * 25, 0.1)(0.0, [0, 0, 0], 1.0))
+    with pytest.raises(ValueError, match="room for 30"):
+        fusion.EKF(initial=fusion.State()).update(calibrating([("ax", "ax")] * 31, 0.1)(0.0, [0, 0, 0], 1.0))

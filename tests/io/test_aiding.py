@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import sim
+from fusion.io.options import ReadOptions
+from fusion.io.reading import read_quietly
 from tests import logs
 from tests.io.helpers import by_name
 from tests.logs import (
@@ -89,3 +91,25 @@ def test_a_fix_that_a_table_repeats_on_every_row_counts_once(tmp_path, drive):
     sensors = by_name(read(path))
     np.testing.assert_allclose(sensors["gnss"].t, np.arange(1, 13))
     np.testing.assert_allclose(sensors["wheels"].value, 1)
+
+
+@pytest.mark.parametrize(("case", "fixes"), [("held_fix_slow_rows/log.csv", 44), ("leap_seconds/log", 56)])
+def test_a_loggers_repeats_are_dropped_and_fixes_on_another_clock_are_kept(data, case, fixes):
+    assert len(read_quietly(data / "cases" / case, ReadOptions()).measurements[0]) == fixes
+
+
+def test_a_parked_receivers_repeats_are_kept_once_a_second(tmp_path):
+    t = np.arange(0, 30, 0.02)
+    rows = np.column_stack(
+        [t, np.tile([0, 0, 0, 0, 0, 9.81], (len(t), 1)), 47 + 1e-6 * np.floor(t.clip(max=10)), 0 * t + 8]
+    )
+    np.savetxt(
+        tmp_path / "log.csv",
+        rows,
+        "%.7f",
+        ",",
+        header="t (s),gx (rad/s),gy (rad/s),gz (rad/s),ax,ay,az,lat,lon",
+        comments="",
+    )
+    (fixes,) = read_quietly(tmp_path / "log.csv", ReadOptions()).measurements
+    np.testing.assert_allclose(fixes.t, np.delete(np.arange(30), 11), atol=1e-6)

@@ -54,13 +54,13 @@ def test_a_model_may_add_states_of_its_own(walk, pedestrian):
 
 def test_too_many_states_or_sensors_are_refused_and_change_nothing():
     class Greedy(fusion.Measurement):
-        states = {"many": fusion.AddedState(np.zeros(30), 1.0)}  # noqa: RUF012
+        states = {"many": fusion.AddedState(np.zeros(41), 1.0)}  # noqa: RUF012
 
         def predict(self, state):
             return state.added["many"].sum()
 
     ekf = feed(fusion.EKF(initial=fusion.State()), sim.record(sim.Rest(), 1))
-    with pytest.raises(ValueError, match="room for 29"):
+    with pytest.raises(ValueError, match="room for 40"):
         ekf.update(Greedy(1.0, 0.0, 1.0))
     assert not ekf.state.added
     with pytest.raises(ValueError, match="one name too many"):

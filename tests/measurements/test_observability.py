@@ -122,7 +122,9 @@ def test_a_priors_intervals_give_the_priors_track(tmp_path, name):
     replace(recording, measurements=(rebuilt,)).save(tmp_path / "log.h5")
     (rebuilt,), fixes = fusion.read(tmp_path / "log.h5").measurements, sim.position_fixes(recording, 0.7)
     for intervals, smooth in ((given, False), (rebuilt, False), (rebuilt, True)):
-        expected = fusion.EKF(prior, prior_errors=intervals.errors).run(recording, [fixes], smooth=smooth)
+        expected = fusion.EKF(prior, noise="phone", prior_errors=intervals.errors).run(
+            recording, [fixes], smooth=smooth
+        )
         found = fusion.EKF(noise="phone").run(recording, [fixes, intervals], smooth=smooth)
         np.testing.assert_allclose(found.position, expected.position, atol=1e-6)
         np.testing.assert_allclose(found.position_cov, expected.position_cov, atol=1e-6)

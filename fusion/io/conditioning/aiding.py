@@ -56,9 +56,12 @@ def _changes(stream: Stream) -> Stream:
     """
     stream = stream[~np.isnan(stream.values[:, 0])]
     fresh = np.diff(stream.values[:, :2], axis=0, prepend=np.nan).any(axis=1)
-    held = stream.stamps - stream.stamps[np.maximum.accumulate(np.arange(len(stream)) * fresh)]
-    begins_second = np.diff(held // 1_000_000_000, prepend=0) != 0
-    return stream[fresh | ((held >= _HELD) & begins_second)]
+    starts = np.flatnonzero(fresh)
+    held = stream.stamps - stream.stamps[starts[np.cumsum(fresh) - 1]]
+    begins_second = (np.diff(held // 1_000_000_000, prepend=0) != 0) & (held >= _HELD)
+    is_filled = len(starts) > 1 and np.median(np.diff(starts)) > 1
+    has_own_row = (np.diff(stream.stamps, prepend=stream.stamps[:1]) >= 0.09e9) & (not is_filled)
+    return stream[fresh | has_own_row | begins_second]
 
 
 def _unfrozen(stream: Stream, notes: list[str]) -> Stream:
@@ -70,9 +73,7 @@ def _unfrozen(stream: Stream, notes: list[str]) -> Stream:
     )
     frozen = ~fresh & np.append(far, False)[np.cumsum(fresh) - 1]
     if frozen.any():
-        notes.append(
-            f"{stream.name} is stuck on an old fix for {frozen.sum() + 1} s in all. Those rows are left out."
-        )
+        notes.append(f"{stream.name} is stuck at times, repeating an old fix. Those rows are left out.")
     return stream[~frozen]
 
 
