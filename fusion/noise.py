@@ -32,6 +32,7 @@ class ImuNoise:
     accel_bias: float = 0.1  # m/s², likewise
     gyro_scale: float = 0.0  # standard deviation of each axis's relative error, which fixes reveal
     accel_scale: float = 0.0
+    knocks: float = 0.0  # beside wheels, `accel` is at least this many times the vibration that it shows
 
     def __post_init__(self) -> None:
         _check_fields(self)
@@ -46,8 +47,9 @@ class ImuNoise:
 
 _PRESETS = {
     "phone": ImuNoise(),
-    # A bare MEMS chip: nothing has removed its turn-on bias.
-    "consumer": ImuNoise(2e-3, 3e-2, 1e-4, 3e-3, 3e-2, 0.3, 0.01, 0.02),
+    # A bare MEMS chip: nothing has removed its turn-on bias. On a chassis without springs, knocks come in
+    # bursts, and so count for more than white noise of their size.
+    "consumer": ImuNoise(2e-3, 3e-2, 1e-4, 3e-3, 3e-2, 0.3, 0.01, 0.02, 4.0),
     "industrial": ImuNoise(2e-4, 4e-3, 1e-5, 3e-4, 2e-3, 0.03, 1e-3, 1e-3),
     "tactical": ImuNoise(4e-5, 1e-3, 5e-7, 3e-5, 5e-5, 0.005, 2e-4, 2e-4),
 }

@@ -9,7 +9,8 @@ from tests.helpers import ROOT
 
 PACKAGE = ROOT / "fusion"
 FILTER_KERNELS = (
-    "algorithm consider covariance gaussian_sum imu_buffer kalman measurement propagation robust zupt"
+    "algorithm consider covariance delay gaussian_sum height imu_buffer kalman measurement propagation "
+    "receiver robust speeds zupt"
 )
 FILTER_CODE = [
     *(PACKAGE / "kernels" / f"{name}.py" for name in FILTER_KERNELS.split()),

@@ -294,9 +294,8 @@ class EKF:
         filter = self._whole_filter()
         leader, *others = filter.state.hypotheses
         state = filter.state_at(leader, t, with_covariance=True)
-        assert state.covariance is not None
-        state.covariance += filter.state.bare_gyro_covariance()
-        state.covariance[layout.D_YAW, layout.D_YAW] += yaw_gsf.spread(filter) if others else 0.0
+        if others and state.covariance is not None:
+            state.covariance[layout.D_YAW, layout.D_YAW] += yaw_gsf.spread(filter)
         return state
 
     def _resume(self, t: float, gyro: ArrayLike, accel: ArrayLike) -> np.ndarray:

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, from_wxyz, to_wxyz
-from fusion.estimator.memory import SPARE, Frozen, Memory
+from fusion.estimator.memory import Frozen, Memory
 from fusion.geodesy import to_geodetic
 from fusion.kernels import api, layout
-from fusion.kernels.layout import BASE_SIZE, D_POSITION, D_YAW
+from fusion.kernels.layout import BASE_SIZE, D_POSITION, D_YAW, SPARE
 from fusion.measurements.added_state import CHANNELS, NATURES, AddedState
 from fusion.measurements.base import Measurement
 from fusion.noise import ImuNoise
@@ -106,14 +106,6 @@ class ErrorState(Memory):
     def covariance(self, index: int) -> Array:
         P: Array = self._estimates[index]["P"][: self.table["states"], : self.table["states"]].copy()
         return P
-
-    def bare_gyro_covariance(self) -> Array:
-        """What the first 15 errors' covariance lacks, in case the gyro is a bare chip's."""
-        error = self.shared["bare_error"]
-        more: Array = error[:, None] * error
-        more[D_POSITION, D_POSITION] += self.shared["curl_variance"]
-        more[D_POSITION + 1, D_POSITION + 1] += self.shared["curl_variance"]
-        return more
 
     def costs(self) -> Array:
         costs: Array = self._estimates["cost"][self.hypotheses]

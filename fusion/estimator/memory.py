@@ -17,7 +17,6 @@ Frozen = tuple[bytes, ...]  # what is shared, and then each hypothesis; not the 
 
 NO_ROWS = np.empty((0, 0))
 NO_OUTPUTS = Outputs(*[NO_ROWS] * 8, np.empty((0, 3, 3)))  # type: ignore[call-arg]
-SPARE = HYPOTHESES
 
 
 def _offset(record: np.dtype, name: str) -> int:

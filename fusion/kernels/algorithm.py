@@ -16,6 +16,7 @@ from fusion.kernels.odometry import keep_odometry, odometry_pose
 from fusion.kernels.outputs import Outputs, put_report, put_state
 from fusion.kernels.propagation import advance_clock, finish_levelling, follow_earth, integrate, is_usable
 from fusion.kernels.robust import passes_gate
+from fusion.kernels.speeds import measure_vibration
 from fusion.kernels.zupt import detect_stationarity, put_constraint
 
 SAMPLE, INTERVAL, MEASUREMENT = range(3)  # a cursor holds the next of each
@@ -56,9 +57,7 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
                 for k in range(f.count):
                     propagate(f, hypothesis(f, k))
                     follow_earth(f, hypothesis(f, k))
-                finish_levelling(f)
-                detect_stationarity(f)
-                weigh_bare_gyro(f)
+                _take_stock(f)
 
         # Update: by the filter's own constraints, by a prior, and by the measurements that are now due.
         while True:
@@ -92,6 +91,15 @@ def run(memory: Buffer, log: Log, outputs: Outputs, cursor: Buffer, stop: int, v
             break
         put_state(f, outputs, i)
     return FINISHED
+
+
+@inline
+def _take_stock(f: Filter) -> None:
+    """At a tick, see what the IMU's recent samples say of it and of the motion."""
+    finish_levelling(f)
+    detect_stationarity(f)
+    measure_vibration(f)
+    weigh_bare_gyro(f)
 
 
 @inline

@@ -5,7 +5,7 @@ import math
 from fusion.kernels import gaussian_sum, layout, measurement
 from fusion.kernels.algorithm import FINISHED, INTERVAL, MEASUREMENT, PLACE, SAMPLE, SLOT, Log, run
 from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
-from fusion.kernels.covariance import carry, propagate
+from fusion.kernels.covariance import carry, if_gyro_is_bare, propagate
 from fusion.kernels.imu_buffer import reach, rewind
 from fusion.kernels.jit import expanded, inline, kernel
 from fusion.kernels.layout import KIND, UNPREPARED, Filter
@@ -88,6 +88,9 @@ def look(memory: Buffer, index: int, t: float, x: Buffer, with_covariance: bool)
     navigation, rate = rewind(f, e, t, f.scratch.change)
     if with_covariance and t != f.clock.t:
         carry(f, e, f.scratch.change, abs(t - f.clock.t))
+    for i in range(layout.BASE_SIZE * (index == layout.SPARE and f.settings.bare_gyro_bias > 0.0)):
+        for j in range(layout.BASE_SIZE):
+            e.P[i, j] += if_gyro_is_bare(f, i, j)
     for i in range(len(x) - 3):
         x[i] = e.x[i]
     put_navigation(x, navigation)

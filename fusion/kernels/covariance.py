@@ -98,9 +98,10 @@ def _add_imu_noise(f: Filter, e: Estimate, duration: float) -> None:
     for i in range(BASE_SIZE):
         factor = of_gyro if i < D_VELOCITY else e.noise_factor if i < D_POSITION else 1.0
         e.P[i, i] += duration * e.noise_power[i] * factor
+    shaken = max(f.settings.knocks**2 * f.vibration_power - e.noise_power[D_VELOCITY] * e.noise_factor, 0.0)
     slips = dead_reckons(f) and not f.stationarity.resting
     for i in range(3):
-        slip = f.slip_power * (slips and not (i == 2 and may_ride(f)))
+        slip = (f.slip_power + shaken) * (slips and not (i == 2 and f.has_prior and may_ride(f)))
         e.P[D_VELOCITY + i, D_VELOCITY + i] += duration * (_COASTING_POWER * f.alignment.levelling + slip)
 
 
@@ -151,5 +152,16 @@ def put_position_cov(f: Filter, e: Estimate, out: Buffer, row: int) -> None:
     for i in range(3):
         for j in range(i + 1):
             p, q, u, v = D_POSITION + i, D_POSITION + j, D_VELOCITY + i, D_VELOCITY + j
-            more = f.bare_error[p] * f.bare_error[q] + f.curl_variance * (i == j < 2)
-            out[row, i, j] = out[row, j, i] = more + P[p, q] + dt * ((P[p, v] + P[u, q]) + dt * P[u, v])
+            out[row, i, j] = out[row, j, i] = P[p, q] + dt * ((P[p, v] + P[u, q]) + dt * P[u, v])
+    if f.settings.bare_gyro_bias:
+        for i in range(3):
+            for j in range(3):
+                out[row, i, j] += if_gyro_is_bare(f, D_POSITION + i, D_POSITION + j)
+
+
+@inline
+def if_gyro_is_bare(f: Filter, i: int, j: int) -> float:
+    """What `bare_gyro` adds to the covariance of two errors, for the output alone."""
+    return float(
+        f.bare_error[i] * f.bare_error[j] + f.curl_variance * (D_POSITION <= i == j < D_POSITION + 2)
+    )

@@ -71,13 +71,6 @@ def coast(navigation: Navigation, old: Sample, new: Sample, dt: float) -> Naviga
     return compose(q, exp(scaled(turning_time, add(old[0], new[0])))), v, add_scaled(p, dt, v)
 
 
-@inline
-def on_earth(e: Estimate, after: Navigation, dt: float) -> Navigation:
-    """Amend a step that was taken on a flat Earth."""
-    (q, v, p), acceleration = after, vector_at(e.earth_accel, 0)
-    return q, add_scaled(v, dt, acceleration), add_scaled(p, 0.5 * dt * dt, acceleration)
-
-
 @helper
 def advance(
     f: Filter,
@@ -97,7 +90,8 @@ def advance(
     accumulate(span, before, after, dt, f.settings.gravity)
     if f.blocks.imu_term_count:
         accumulate_imu_terms(f, span, before, after, (old, new), dt)
-    return on_earth(e, after, dt)
+    (q, v, p), acceleration = after, vector_at(e.earth_accel, 0)  # that step was taken on a flat Earth
+    return q, add_scaled(v, dt, acceleration), add_scaled(p, 0.5 * dt * dt, acceleration)
 
 
 @helper

@@ -69,6 +69,7 @@ OUTCOME, NIS, INNOVATION, COST, REPORT_SIZE = 1, 2, 3, 3 + LARGEST_MODEL, 4 + LA
 # The row that each tick adds to a run's log, after its time.
 LOG_BIASES, LOG_SCALE, LOG_DIRECTION, LOG_FOUND, LOG_STILL, LOG_SIZE = 1, 7, 8, 9, 10, 11
 
+SPARE = HYPOTHESES  # the place of an estimate to look ahead or back with
 REPEATED_STAMPS, TINY_STEPS, GAPS, LONG_GAPS = range(4)
 PRIOR, ZUPT, ZARU, FLOOR, FIRST_SENSOR, MOST_SENSORS = 0, 1, 2, 3, 4, 68  # slots in `sensors`
 LOCAL, UNOBSERVED, SEARCHING, ALIGNED = range(4)  # the heading; `estimator.alignment` has the diagram
@@ -86,6 +87,7 @@ SETTINGS = _record(
     ("bare_gyro_bias", "f8"),  # or 0, if the gyro's grade is known
     ("scale_sigmas", "f8", 2),  # of the gyro's and the accelerometer's scale factors
     ("mounting", "f8", 7),  # IMU to body (w, x, y, z), then the IMU's place on the body
+    ("knocks", "f8"),
     ("recover_after", "f8"),
     ("planar", "?"),
     ("rest", "i1"),
@@ -220,6 +222,7 @@ SHARED = _record(
     ("curl_variance", "f8"),  # and beyond that to each horizontal axis of position
     ("has_prior", "?"),
     ("slip_power", "f8"),
+    ("vibration_power", "f8"),  # of the accelerometer, as if it were white noise
     ("unfamiliar", "?"),
     ("unfamiliar_intervals", "i8"),
     ("sensors", SENSOR, MOST_SENSORS),
@@ -285,7 +288,7 @@ FILTER = _record(
     *_fields(SHARED),
     ("scratch", SCRATCH),
     # These are written before they are read, and so need no clearing.
-    ("estimates", ESTIMATE, HYPOTHESES + 1),  # the last is a spare, to look ahead or back with
+    ("estimates", ESTIMATE, HYPOTHESES + 1),
     ("work", "f8", (3 * MOST_COMPONENTS + 1, CAPACITY)),
     ("imu", "f8", (BUFFER_ROWS, 8)),  # t, gyro, accel, and whether the step to it coasted
 )

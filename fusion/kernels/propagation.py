@@ -7,7 +7,7 @@ from fusion.kernels.buffers import put_vector, vector_at
 from fusion.kernels.covariance import fade, propagate, shear
 from fusion.kernels.earth import GRADIENT, normal_gravity, spin, vertical
 from fusion.kernels.gaussian_sum import hypothesis
-from fusion.kernels.imu_buffer import advance, corrected, on_earth, reading, recalled, remember
+from fusion.kernels.imu_buffer import advance, corrected, reading, recalled, remember
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, Estimate, Filter
 from fusion.kernels.rotations import compose, exp, inverse, levelled, rotate
@@ -36,12 +36,18 @@ def _is_gap(f: Filter, dt: float) -> bool:
 def integrate(f: Filter, e: Estimate, t: float, gyro: Vector, accel: Vector) -> None:
     """Move the mean to a new sample. The covariance follows later, by the integrals in `e.span`."""
     dt = t - f.clock.t
-    if _is_gap(f, dt) or f.alignment.levelling or f.blocks.imu_term_count or not f.clock.samples:
+    if (
+        _is_gap(f, dt)
+        or f.alignment.levelling
+        or f.blocks.imu_term_count
+        or f.earth[0]
+        or not f.clock.samples
+    ):
         _integrate_in_general(f, e, dt, gyro, accel)
         return
     before, previous = navigation_of(e.x), reading(f, f.clock.samples - 1)
     after = step(before, unbiased(e.x, *previous), unbiased(e.x, gyro, accel), dt, f.settings.gravity)
-    put_navigation(e.x, on_earth(e, after, dt))
+    put_navigation(e.x, after)
     accumulate(e.span, before, after, dt, f.settings.gravity)
     e.span_time += dt
 
@@ -106,7 +112,7 @@ def advance_clock(f: Filter, t: float, gyro: Vector, accel: Vector) -> bool:
         f.alignment.levelling_until = t + tuning.AVERAGING_TIME
         clock.tick_origin, clock.next_tick = t, t + 1 / TICK_RATE
         clock.tick_samples, f.stationarity.resting = clock.samples + 1, False
-    if max(abs(accel[0]), abs(accel[1]), abs(accel[2])) > layout.LEAST_RANGE:
+    if f.has_prior and max(abs(accel[0]), abs(accel[1]), abs(accel[2])) > layout.LEAST_RANGE:
         clock.clipped_t = t
     remember(f, t, gyro, accel, f.alignment.levelling)
     clock.samples, clock.previous_tick_t = clock.samples + 1, clock.tick_t

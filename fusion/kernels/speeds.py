@@ -7,11 +7,12 @@ import math
 
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, vector_at
-from fusion.kernels.covariance import admit_lost_speed
+from fusion.kernels.covariance import admit_lost_speed, dead_reckons
 from fusion.kernels.gaussian_sum import heading_found, hypothesis
+from fusion.kernels.imu_buffer import reading
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_VELOCITY, SIZE, TIME, VALUE, Estimate, Filter, Sensor
-from fusion.kernels.vectors import dot
+from fusion.kernels.vectors import dot, subtract
 
 
 @inline
@@ -51,32 +52,45 @@ def add_sway(e: Estimate, sensor: Sensor, row: Buffer) -> None:
         e.added_noise[i] += variance * dot(vector_at(e.H[i], D_VELOCITY), vector_at(e.H[i], D_VELOCITY))
 
 
+@inline
+def measure_vibration(f: Filter) -> None:
+    """At a tick. Speeds come too often for the NIS to tell a shaken accelerometer from a slipping wheel."""
+    clock = f.clock
+    if f.settings.knocks and dead_reckons(f) and not f.has_prior and clock.tick_length < layout.BUFFER_ROWS:
+        squares = 0.0
+        for number in range(clock.samples - clock.tick_length, clock.samples):
+            change = subtract(reading(f, number)[1], reading(f, number - 1)[1])
+            squares += dot(change, change)
+        power = squares * clock.typical_step / (6.0 * clock.tick_length)
+        time = tuning.AVERAGING_TIME if power > f.vibration_power else tuning.UNSEEN_TIME
+        f.vibration_power += (power - f.vibration_power) / (time * tuning.TICK_RATE)
+
+
 @helper
 def judge_speed(f: Filter, slot: int, row: Buffer) -> None:
     """After the gate. A wheel that is stuck as the machine sets off misses by little, but always one way."""
     sensor, e, m = f.sensors[slot], hypothesis(f, 0), int(row[SIZE])
     elapsed = min(abs(row[TIME] - sensor.report[TIME]), tuning.AVERAGING_TIME)
-    share, square, reading = elapsed / tuning.AVERAGING_TIME, 0.0, 0.0
-    size = 0.0
+    share, size, mean_square, sigmas = elapsed / tuning.AVERAGING_TIME, 1e-12, 0.0, 0.0
     for i in range(m):
         size += e.residual[i] ** 2 / row[VALUE + m + i * (m + 1)]
     for i in range(min(m, 3)):
         sigma = math.sqrt(row[VALUE + m + i * (m + 1)])
-        miss = e.residual[i] / sigma * math.sqrt(min(e.nis, sensor.threshold) / max(size, 1e-12))
+        miss = (
+            e.residual[i] / sigma * math.sqrt(min(e.nis, sensor.threshold) / size)
+        )  # its squares sum to the NIS
         sensor.mean_miss[i] += share * (miss - sensor.mean_miss[i])
-        square, reading = square + sensor.mean_miss[i] ** 2, max(reading, abs(row[VALUE + i]) / sigma)
+        mean_square, sigmas = mean_square + sensor.mean_miss[i] ** 2, max(sigmas, abs(row[VALUE + i]) / sigma)
     # Slip and a wrong scale last too, so half a standard deviation passes at any rate.
-    refuted = square > 0.5**2 + tuning.SIGNIFICANCE**2 * share / (2.0 - share)
-    velocity = vector_at(e.x, D_VELOCITY + 1)
-    moves = (
-        reading > 2.0
-        if sensor.observes != layout.SEES_SPEED
-        else dot(velocity, velocity) > tuning.LOST_SPEED**2
-    )
-    if refuted or (e.gates[slot].outliers > tuning.OUTLIER_RUN and e.nis > sensor.threshold):
+    leans = mean_square > 0.5**2 + tuning.SIGNIFICANCE**2 * share / (2.0 - share)
+    if leans or (e.gates[slot].outliers > tuning.OUTLIER_RUN and e.nis > sensor.threshold):
         suspend(f, sensor)
-    elif sensor.suspended and moves:
-        sensor.suspended = max(sensor.suspended - elapsed, 0.0)
+    elif sensor.suspended:  # at rest a stuck wheel agrees too, so that counts for little
+        velocity = vector_at(e.x, D_VELOCITY + 1)
+        moves = sigmas > 2.0 or (
+            sensor.observes == layout.SEES_SPEED and dot(velocity, velocity) > tuning.LOST_SPEED**2
+        )
+        sensor.suspended = max(sensor.suspended - elapsed / (1.0 if moves else tuning.RECENT_TIME), 0.0)
 
 
 @helper

@@ -70,7 +70,7 @@ def detect_stationarity(f: Filter) -> None:
     """At a tick, set how much the IMU has moved in the last second, and which constraints to try."""
     own, e = f.stationarity, hypothesis(f, 0)
     velocity, own.motion, own.resting = vector_at(e.x, D_VELOCITY + 1), math.inf, False
-    own.next_constraint = FLOOR
+    own.next_constraint = FLOOR if f.settings.planar or f.clock.aided_t > -math.inf else layout.FIRST_SENSOR
     moving = dead_reckons(f) and dot(velocity, velocity) > tuning.SLOWEST_SPEED**2
     has_window = layout.WINDOW_TICKS * f.clock.tick_length <= min(f.clock.samples, layout.BUFFER_ROWS)
     if moving or f.alignment.levelling or not has_window or not (_may_rest(f) or _seeks_heading(f)):

@@ -26,8 +26,8 @@ ON_FOOT = "pedestrian"
 _CARRIED = ("pedestrian", "rig")
 _AIRCRAFT = ("drone", "multirotor")
 _HOLDING = {"gnss", "position", "velocity", "pose", "wheels", "range"}  # they bound the drift
-_ROBOT_GYRO_BIAS = 0.01  # rad/s; between a phone's and a bare chip's, since a robot's may be either
-_KNOCKS = 4.0  # they come in bursts, and so count for more than white noise of their size
+# Its bias lies between a phone's and a bare chip's, since a robot's gyro may be either.
+_ROBOT_NOISE = replace(ImuNoise.preset("consumer"), gyro_bias=0.01)
 _FASTEST_RUN, _RUN_TIME = 6.0, 10.0  # m/s, kept up for this many seconds
 
 
@@ -84,7 +84,7 @@ def plan_for(recording: Recording, settings: Settings, load_prior: PriorLoader |
         raise ValueError("--declination needs the log's magnetometer, and there is none in use.")
     # No aircraft flies quietly. A cruising car does, so there rest is left to its wheels.
     rest = True if recording.info.get("platform") in _AIRCRAFT else None
-    noise = noise_for(settings.noise) or (_shaken(recording) if wheels and prior is None else None)
+    noise = noise_for(settings.noise) or (_ROBOT_NOISE if wheels and prior is None else None)
     return Plan(tuple(series), prior, unsuited, mounting, noise, rest, tuple(notes), calibration)
 
 
@@ -112,13 +112,6 @@ def noise_for(name: str | None) -> ImuNoise | None:
     if name is None:
         return None
     return kalibr.read_noise(name) if Path(name).suffix.lower() in kalibr.SUFFIXES else ImuNoise.preset(name)
-
-
-def _shaken(recording: Recording) -> ImuNoise:
-    """On a chassis without springs, the knocks that an IMU samples by chance outweigh its own noise."""
-    usual, changes = ImuNoise.preset("consumer"), np.diff(recording.accel, axis=0)
-    density = float(np.sqrt(np.mean(changes**2) / 2 / recording.rate)) if len(changes) else 0.0
-    return replace(usual, gyro_bias=_ROBOT_GYRO_BIAS, accel=max(usual.accel, _KNOCKS * density))
 
 
 def _is_held(measurements: tuple[Measurement, ...]) -> bool:
