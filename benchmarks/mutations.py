@@ -24,7 +24,7 @@ MUTATIONS = {
         "cross(push, _grow(span, row, error))",
     ),
     "noise density taken per step": ("covariance", "duration * e.noise_power[i] *", "e.noise_power[i] *"),
-    "K·R·Kᵀ dropped": ("kalman", "-e.noise_scale * row[VALUE + m + k * m + j]", "0.0"),
+    "K·R·Kᵀ dropped": ("kalman", "m + k, -noise, work", "m + k, 0.0, work"),
     "invariant shear dropped": ("kalman", "elif nature != layout.PLAIN and", "elif False and"),
     "attitude term of the prior dropped": ("velocity_prior", "cross(reported, turned)", "ZERO"),
     "lever arm's swing, sign": ("sensor_models", "cross(rate, lever)", "cross(lever, rate)"),

@@ -55,7 +55,7 @@ def _columns(text: str) -> list[str] | dict[str, str]:
 def add_scoring(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--prior", help="a shipped name, a path, or none (default: pedestrian, where it suits)")
-    add("--noise", help="phone (default), consumer, industrial, tactical, or a Kalibr or EuRoC .yaml")
+    add("--noise", help="phone, consumer, industrial, tactical, or a Kalibr or EuRoC .yaml")
     add("--device-attitude", action="store_true",
         help="network only: use the device's attitude, as the papers do")  # fmt: skip
     add_convention(parser)

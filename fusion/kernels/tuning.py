@@ -1,4 +1,4 @@
-"""Every number in the filter that was chosen, and that no setting changes.
+"""Every number in the filter that was chosen, and that no setting changes. Sensors' models have their own.
 
 Each row is a name, a value, and then its unit and reason. `python -m benchmarks.scenarios` judges a change.
 """
