@@ -85,7 +85,9 @@ class Imu:
         """An IMU with just the errors that a filter with these settings expects."""
         return Imu(
             SensorErrors(noise.gyro, noise.gyro_bias, bias_walk=noise.gyro_bias_walk, scale=noise.gyro_scale),
-            SensorErrors(noise.accel, noise.accel_bias, bias_walk=noise.accel_bias_walk, scale=noise.accel_scale),
+            SensorErrors(
+                noise.accel, noise.accel_bias, bias_walk=noise.accel_bias_walk, scale=noise.accel_scale
+            ),
         )
 
 

@@ -1,5 +1,6 @@
 """Each sensor's delay: a search over a minute either way, and then the filter's own state."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from fusion.calibration import clock
+from fusion.diagnostics import SensorReport
 from fusion.estimator.ekf import EKF
 from fusion.measurements.base import Measurement, delay_state
 from fusion.measurements.calibration import Delay
@@ -27,6 +29,7 @@ _SEARCHED, _SHOWN = (
 )  # s; the sigma from which a delay starts, and under which the motion has shown it
 _MOST_SENSORS = 8  # each takes a state
 _SETTLING = 3  # fixes, whose cost is that of finding the frame
+_SHORTEST_PROOF = 20.0  # s; a shorter run is still finding its heading
 _CLEAR_GAIN = 25.0  # in twice the log likelihood
 
 
@@ -68,7 +71,8 @@ class Trials:
         found: dict[str, Delay] = {}
         for _ in range(2):
             track, start = self.run(series, {**delays, **found}, free), {**delays, **found}
-            reports = {name: one.delay for name, one in track.diagnostics.sensors.items() if name in free}
+            sensors = track.diagnostics.sensors.items()
+            reports = {name: one.delay for name, one in sensors if name in free and _fits(one)}
             left = {name: one for name, one in reports.items() if one and one[1] < _SHOWN}
             found = {name: Delay(start.get(name, (0.0,))[0] + one[0], one[1]) for name, one in left.items()}
             if all(abs(one[0]) < _SHOWN for one in left.values()):
@@ -89,7 +93,8 @@ class Trials:
                 continue
             unmoved = unmoved or self.run([fixes], {}, [fixes.name], reckons)
             moved = self.run([fixes], {fixes.name: delay}, [fixes.name], reckons)
-            if (gained := likelihood_gain(moved, unmoved, fixes.name, delay.seconds)) > gain:
+            gained = likelihood_gain(moved, unmoved, fixes.name, delay.seconds)
+            if gained > gain or (math.isnan(gained) and offset.revealed):
                 best, gain = delay, gained
                 if offset.revealed:
                     break
@@ -103,13 +108,27 @@ class Trials:
                 yield clock.from_paths(self.run([], {}, reckons=True), path)
 
 
+def _fits(sensor: SensorReport) -> bool:
+    """A sensor that is often rejected has some other fault, which its delay would stand in for."""
+    counts = sensor.counts
+    return (
+        counts["outlier"] + counts["suspended"] < counts["accepted"] / 4
+        and counts["recovered"] < _SETTLING + counts["accepted"] / 100
+    )
+
+
 def likelihood_gain(track: Trajectory, other: Trajectory, name: str, earlier: float = 0.0) -> float:
-    """Twice the log likelihood ratio of the fixes that both had. In `track` they are that much `earlier`."""
-    if name not in track.diagnostics.sensors or name not in other.diagnostics.sensors:
-        return np.inf if name in track.diagnostics.sensors else 0.0
-    ours, theirs = (one.diagnostics.sensors[name] for one in (track, other))
+    """Twice the log likelihood ratio of the fixes that both had, or NaN if those are few.
+
+    In `track` they are that much `earlier`.
+    """
+    ours, theirs = (one.diagnostics.sensors.get(name) for one in (track, other))
+    if ours is None or theirs is None:
+        return math.nan
     stamps = (ours.t + earlier)[_SETTLING:].round(4), theirs.t[_SETTLING:].round(4)
-    _, rows, same_rows = np.intersect1d(*stamps, return_indices=True)
+    common, rows, same_rows = np.intersect1d(*stamps, return_indices=True)
+    if not len(common) or np.ptp(common) < _SHORTEST_PROOF:
+        return math.nan
     return float(np.nansum(theirs.cost[_SETTLING:][same_rows] - ours.cost[_SETTLING:][rows]))
 
 

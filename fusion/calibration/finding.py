@@ -1,11 +1,15 @@
 """`fusion.calibrate`."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import numpy as np
 
 from fusion.calibration import clock
 from fusion.calibration.delays import FAR, Trials, likelihood_gain
 from fusion.calibration.travel import travel_mounting
 from fusion.calibration.wheels import checked_mounting, signed, wheels_of
+from fusion.kernels.layout import TIME
 from fusion.kernels.tuning import PRUNE_COST, SIGNIFICANCE
 from fusion.measurements.base import Measurement
 from fusion.measurements.beacon import Range
@@ -15,6 +19,7 @@ from fusion.measurements.heading import Heading
 from fusion.measurements.mean_velocity import VelocityPrior
 from fusion.measurements.pose import Pose
 from fusion.measurements.position import Position, Velocity
+from fusion.measurements.stored import can_store
 from fusion.measurements.wheels import BodyVelocity, NoSideSlip
 from fusion.mounting import Mounting
 from fusion.recording import Recording, check_recording
@@ -32,7 +37,8 @@ def calibrate(
     """
     check_recording(recording)
     notes: list[str] = []
-    series, found = [one for one in recording.measurements if len(one)], mounting or recording.mounting
+    recording = replace(recording, measurements=joined(recording.measurements))
+    series, found = list(recording.measurements), mounting or recording.mounting
     if wheels := wheels_of(recording):
         series[series.index(wheels)] = mended = signed(recording, wheels, found, [])
         found = mounting or checked_mounting(recording, mended, found, notes)
@@ -57,7 +63,7 @@ def calibrate(
             and likelihood_gain(trials.run(fixes, rough | fine, left), aided, places[0].name) > PRUNE_COST
         ):
             refuted, learnt = ((wheels or speeds[0]).name,), {}
-        fine |= learnt
+        fine |= {name: one for name, one in learnt.items() if abs(one.seconds) < FAR / 2 or name in rough}
     if fixes and not (found or wheels or prior):
         found = travel_mounting(track)
 
@@ -76,6 +82,18 @@ def calibrate(
     }
     far = {name: one for name, one in rough.items() if abs(one.seconds) > FAR}
     return Calibration(far | clear, found, tuple(notes), refuted)
+
+
+def joined(series: Iterable[Measurement]) -> tuple[Measurement, ...]:
+    """One series for each built-in sensor that has samples, in time order."""
+    parts: dict[object, list[Measurement]] = {}
+    for one in filter(len, series):
+        parts.setdefault((type(one), one.name, one.dimension) if can_store(one) else id(one), []).append(one)
+    tables = [np.concatenate([one.packed_rows for one in group]) for group in parts.values()]
+    return tuple(
+        group[0].with_table(table[np.argsort(table[:, TIME], kind="stable")]) if len(group) > 1 else group[0]
+        for group, table in zip(parts.values(), tables, strict=True)
+    )
 
 
 def _is_stated(sensor: Measurement) -> bool:

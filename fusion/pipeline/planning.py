@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion.calibration.finding import calibrate
+from fusion.calibration.finding import calibrate, joined
 from fusion.calibration.wheels import signed, wheels_of
 from fusion.io import kalibr
 from fusion.io.options import sensor_of
@@ -57,7 +57,8 @@ class Plan:
 def plan_for(recording: Recording, settings: Settings, load_prior: PriorLoader | None = None) -> Plan:
     """With `load_prior`, a walk can show its clocks too."""
     notes: list[str] = []
-    series = as_stated([one for one in recording.measurements if len(one)], settings)
+    recording = replace(recording, measurements=joined(recording.measurements))
+    series = as_stated(recording.measurements, settings)
     kinds = {type(one) for one in series}
     if wheels := wheels_of(recording):
         series[series.index(wheels)] = signed(

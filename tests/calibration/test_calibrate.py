@@ -40,6 +40,18 @@ def test_delays_and_clock_offsets_are_found(delay, rate, sigma, tolerance):
     assert not found.notes
 
 
+def test_a_sensor_may_come_in_pieces():
+    found = fusion.calibrate(logged(DRIVE, *sim.gnss_fixes(DRIVE, 1, 0.5, delay=18)))
+    assert found.delays["Gnss"].seconds == pytest.approx(18, abs=0.1)
+
+
+def test_short_logs_on_one_clock_are_not_moved():
+    for seed, start in enumerate(range(0, 70, 5)):
+        part = DRIVE.between(start, start + 30)
+        found = fusion.calibrate(logged(part, sim.gnss_fixes(part, 1, 2.0, seed))).delays
+        assert abs(found.get("Gnss", [0])[0]) < 0.5
+
+
 def test_real_receivers_delays(data):
     for log in corpus("hipnuc/val/*", "neu/val/*", "wid/val/*", "inertialnav/val/*"):
         found = fusion.calibrate(logged(log, *receiver_of(log)))
