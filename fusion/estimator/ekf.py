@@ -49,8 +49,8 @@ class EKF:
 
     prior: a learned velocity model, which the filter runs and fuses by itself.
     initial: the IMU's known start. Without it the filter levels itself during the first second.
-    noise: an `ImuNoise`, or the name of a preset. By default the prior's own; else "phone" with a prior,
-        and "consumer" without one.
+    noise: an `ImuNoise`, or the name of a preset. By default the prior's own; else "consumer" without a prior,
+        and with one "phone", though the covariance allows for a bare chip's gyro too.
     mounting: where the IMU sits on the body that lever arms, wheels, headings and poses refer to.
         In `run`, by default, the recording's own.
     calibration: what `fusion.calibrate` found on an earlier log of this rig: its delays, and its mounting
@@ -98,18 +98,15 @@ class EKF:
         require_type("prior_errors", errors, PriorErrors)
         require_type("calibration", calibration := calibration or _UNCALIBRATED, Calibration)
         require_type("mounting", mounting := mounting or calibration.mounting or UNMOUNTED, Mounting)
-        is_local, gravity = (
-            gravity is None,
-            GRAVITY if gravity is None else float(checked("gravity", gravity)),
-        )
         place = None if origin is None else checked_origin(origin)
 
-        rests = layout.REST_WITH_SPEED if rest is None else layout.REST_ON if rest else layout.REST_OFF
-        settings = {"gravity": gravity, "recover_after": recover_after, "planar": planar, "rest": rests}
-        settings |= {
-            "local_gravity": is_local,
+        settings = {
+            "gravity": GRAVITY if gravity is None else float(checked("gravity", gravity)),
+            "local_gravity": gravity is None,
+            "recover_after": recover_after,
+            "planar": planar,
+            "rest": layout.REST_WITH_SPEED if rest is None else layout.REST_ON if rest else layout.REST_OFF,
             "bare_gyro_bias": bare_gyro_bias,
-            "phone_gyro_bias": noise.gyro_bias,
         }
         setup = new_setup(initial, noise, errors if has_prior else None, mounting, place, gate, **settings)
         setup = replace(setup, calibration=calibration) if calibration.delays else setup

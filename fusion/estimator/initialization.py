@@ -108,7 +108,10 @@ def new_setup(
     for name, value in settings.items():
         state.shared["settings"][name] = value
     state.shared["settings"]["scale_sigmas"] = noise.gyro_scale, noise.accel_scale
-    state.shared["settings"]["knocks"] = noise.knocks
+    state.shared["settings"]["knocks"], state.shared["settings"]["phone_gyro_bias"] = (
+        noise.knocks,
+        noise.gyro_bias,
+    )
     if initial and origin:
         state.earth[:] = earth_at(origin[0], origin[2])
     state.start((initial or State()).vector, _start_covariance(initial, noise), noise)

@@ -26,7 +26,7 @@ def weigh_bare_gyro(f: Filter) -> None:
 
 @helper
 def _weigh(f: Filter) -> None:
-    e, least_known = hypothesis(f, 0), (0.3, 0.5, 0.8)
+    e, least_known = hypothesis(f, 0), (0.3, 0.5, 0.8)  # any start will do for a power iteration
     for _ in range(8):
         least_known = _unit(_times_covariance(e, least_known))
     across = _unit(cross(least_known, add_scaled(vector_at(e.x, D_GYRO_BIAS + 1), 1e-9, (0.8, -0.5, 0.3))))
@@ -43,25 +43,23 @@ def _weigh(f: Filter) -> None:
     spread = 0.0 if f.is_bare else spread / math.sqrt(1.0 + math.exp(-0.5 * odds))
     put_vector(f.bare_axis, 0, scaled(spread, least_known))
     for i in range(BASE_SIZE):
-        f.bare_error[i] = spread * dot(vector_at(e.P[i], D_GYRO_BIAS), least_known)
+        f.bare_error[i] = spread * _by_bias(e, i, least_known)
     # A track that curls leaves the tangent, by the square of the angle.
     power = 1.0 / dot(_times_covariance(e, least_known), least_known) if f.is_bare else spread**2
-    east, north = (
-        dot(vector_at(e.P[D_POSITION], D_GYRO_BIAS), least_known),
-        dot(vector_at(e.P[D_POSITION + 1], D_GYRO_BIAS), least_known),
-    )
-    turn = dot(vector_at(e.P[D_YAW], D_GYRO_BIAS), least_known)
+    east, north = _by_bias(e, D_POSITION, least_known), _by_bias(e, D_POSITION + 1, least_known)
+    turn = _by_bias(e, D_YAW, least_known)
     f.curl_variance = power * (east**2 + north**2) * min(power * turn**2, 1.0)
 
 
 @helper
+def _by_bias(e: Estimate, i: int, axis: Vector) -> float:
+    """The covariance of an error with that of the bias about `axis`."""
+    return float(dot(vector_at(e.P[i], D_GYRO_BIAS), axis))
+
+
+@helper
 def _times_covariance(e: Estimate, v: Vector) -> Vector:
-    P, first = e.P, D_GYRO_BIAS
-    return (
-        dot(vector_at(P[first], first), v),
-        dot(vector_at(P[first + 1], first), v),
-        dot(vector_at(P[first + 2], first), v),
-    )
+    return _by_bias(e, D_GYRO_BIAS, v), _by_bias(e, D_GYRO_BIAS + 1, v), _by_bias(e, D_GYRO_BIAS + 2, v)
 
 
 @helper

@@ -32,6 +32,7 @@ def may_realign(f: Filter, sensor: Sensor, row: Buffer) -> bool:
     """Whether a sample may change the set of states, the frame or the set of hypotheses."""
     new_origin = row[KIND] == layout.POSITION and row[layout.NEW_ORIGIN] != 0.0
     is_new = sensor.settled_size != row[SIZE] and row[KIND] != layout.ON_GROUND
+    is_new |= row[KIND] == layout.POSITION and row[layout.ORIGIN_LATITUDE] != 0.0 and not sensor.is_receiver
     return bool(is_new or new_origin or search_step(f, sensor) != CARRY_ON)
 
 
@@ -65,10 +66,8 @@ def screen(f: Filter, sensor: Sensor, row: Buffer, verdict: int) -> int:
 def _take_note(f: Filter, sensor: Sensor, row: Buffer) -> int:
     if sensor.observes & layout.SEES_HEADING:
         note_observability(f)
-    if sensor.observes & layout.FIX == layout.SEES_PLACE and row[KIND] not in (
-        layout.ON_FLOOR,
-        layout.ON_GROUND,
-    ):
+    is_own = row[KIND] in (layout.ON_FLOOR, layout.ON_GROUND)
+    if sensor.observes & layout.FIX == layout.SEES_PLACE and not is_own:
         f.clock.altimeter_t = f.clock.t
     if sensor.suspended or speeds.only_constrains(f, sensor):
         return DUE
@@ -114,9 +113,10 @@ def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
             to_residual(kind, row, z)
     if receiver.wanders(sensor, row):
         receiver.add_wander(e, slot, own, m)
-    for j in range(own, f.blocks.states if own and not speeds.has_had_fixes(f) else 0):
-        for i in range(m * f.blocks.awaits_fixes[j]):
-            e.H[i, j] = 0.0
+    if own and not speeds.has_had_fixes(f):
+        for j in range(own, f.blocks.states):
+            for i in range(m * f.blocks.awaits_fixes[j]):
+                e.H[i, j] = 0.0
     if learns_distortion(row):
         adapt_distortion(f, e, own, row[TIME] - sensor.report[TIME])
     if f.settings.planar and sensor.observes & layout.SEES_PLACE and kind != layout.ON_FLOOR:
@@ -184,7 +184,7 @@ def conclude(f: Filter, slot: int, event: int, row: Buffer, outcome: int) -> Non
         sensor.cloned_t = t if outcome == DUE else sensor.cloned_t
         return
     if outcome == DUE:
-        _draw_lessons(f, slot, row)
+        _cross_check(f, slot, row)
     _report(f, slot, row, outcome)
     if kind == layout.RELATIVE_POSE:
         for i in range(VALUE):
@@ -193,16 +193,17 @@ def conclude(f: Filter, slot: int, event: int, row: Buffer, outcome: int) -> Non
 
 
 @inline
-def _draw_lessons(f: Filter, slot: int, row: Buffer) -> None:
+def _cross_check(f: Filter, slot: int, row: Buffer) -> None:
+    """After an update: what the sensors now hold, and whether fixes and speeds bear each other out."""
     sensor, outcome = f.sensors[slot], hypothesis(f, 0).outcome
     if outcome <= layout.RECOVERED and slot != layout.FLOOR:
         note_what_is_held(f, row)
-    if speeds.can_be_refuted(f, sensor, row):
+    if speeds.can_be_refuted(f, sensor):
         speeds.judge_speed(f, slot, row)
     elif outcome <= layout.RECOVERED and sensor.observes & layout.FIX == layout.FIX:
         f.clock.fix_t = f.clock.t
         for other in range(layout.FIRST_SENSOR, layout.MOST_SENSORS * (outcome == layout.RECOVERED)):
-            if f.sensors[other].observes & layout.SEES_SPEED:  # it may be what led the state astray
+            if speeds.may_be_suspended(f, f.sensors[other]):  # it may be what led the state astray
                 speeds.suspend(f, f.sensors[other])
 
 

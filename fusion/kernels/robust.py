@@ -46,19 +46,10 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
         e.outcome = layout.REPEATED
         return False
     if not nis <= threshold:
-        gate.outliers_since = gate.outliers_since if gate.outliers else now
-        gate.outliers += 1
-        if gate.outliers == 1:  # no machine moves that far between two fixes without its IMU feeling it
-            gate.has_jumped = (
-                sensor.is_receiver
-                and not (was_silent or disagreed_lately)
-                and nis > tuning.HEAVY_TAIL * threshold
-            )
-        if gate.outliers == 1 or now - gate.outliers_since < sensor.patience / 2:
-            gate.early_miss = _squared_miss(e, m)
-        patience = sensor.patience * (_JUMP_PATIENCE if gate.has_jumped else 1.0)
-        waited = gate.outliers > tuning.OUTLIER_RUN and now - gate.outliers_since >= patience
-        recovers = waited and math.isfinite(nis) and not can_be_refuted(f, sensor, row)
+        if not gate.outliers:  # no machine moves that far between two fixes without its IMU feeling it
+            is_step = nis > tuning.HEAVY_TAIL * threshold and not (was_silent or disagreed_lately)
+            gate.outliers_since, gate.has_jumped = now, sensor.is_receiver and is_step
+        recovers = _has_waited(f, e, slot, m) and math.isfinite(nis) and not can_be_refuted(f, sensor)
         e.outcome = layout.RECOVERED if recovers else layout.OUTLIER
     elif sensor.suspended:
         e.outcome, gate.outliers = layout.OUTLIER, 0
@@ -82,6 +73,19 @@ def passes_gate(f: Filter, e: Estimate, slot: int, row: Buffer) -> bool:
         gate.disagreed_t = now
     gate.outliers = 0
     return True
+
+
+@helper
+def _has_waited(f: Filter, e: Estimate, slot: int, m: int) -> bool:
+    """Count an outlier, and return whether its sensor has been kept out for long enough."""
+    gate, patience, lasted = e.gates[slot], f.sensors[slot].patience, f.clock.t - e.gates[slot].outliers_since
+    gate.outliers += 1
+    if gate.outliers == 1 or lasted < patience / 2:
+        gate.early_miss = _squared_miss(e, m)
+    return bool(
+        gate.outliers > tuning.OUTLIER_RUN
+        and lasted >= patience * (_JUMP_PATIENCE if gate.has_jumped else 1.0)
+    )
 
 
 @helper

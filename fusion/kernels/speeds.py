@@ -21,9 +21,17 @@ def has_had_fixes(f: Filter) -> bool:
 
 
 @inline
-def can_be_refuted(f: Filter, sensor: Sensor, row: Buffer) -> bool:
-    is_speed = sensor.observes & layout.SEES_SPEED and row[layout.KIND] != layout.PRIOR_VELOCITY
-    return bool(is_speed and (sensor.suspended or f.clock.t - f.clock.fix_t < tuning.UNSEEN_TIME))
+def may_be_suspended(f: Filter, sensor: Sensor) -> bool:
+    """A prior, whose errors are states, never is. Nor is anything while there is no gate."""
+    is_prior = sensor.first_state and f.blocks.paced[sensor.first_state]
+    return bool(sensor.observes & layout.SEES_SPEED and not is_prior and sensor.threshold < math.inf)
+
+
+@inline
+def can_be_refuted(f: Filter, sensor: Sensor) -> bool:
+    return bool(
+        may_be_suspended(f, sensor) and (sensor.suspended or f.clock.t - f.clock.fix_t < tuning.UNSEEN_TIME)
+    )
 
 
 @inline
@@ -83,7 +91,10 @@ def judge_speed(f: Filter, slot: int, row: Buffer) -> None:
         mean_square, sigmas = mean_square + sensor.mean_miss[i] ** 2, max(sigmas, abs(row[VALUE + i]) / sigma)
     # Slip and a wrong scale last too, so half a standard deviation passes at any rate.
     leans = mean_square > 0.5**2 + tuning.SIGNIFICANCE**2 * share / (2.0 - share)
-    if leans or (e.gates[slot].outliers > tuning.OUTLIER_RUN and e.nis > sensor.threshold):
+    gate = e.gates[slot]
+    if leans or (
+        gate.outliers > tuning.OUTLIER_RUN and f.clock.t - gate.outliers_since > tuning.AVERAGING_TIME
+    ):
         suspend(f, sensor)
     elif sensor.suspended:  # at rest a stuck wheel agrees too, so that counts for little
         velocity = vector_at(e.x, D_VELOCITY + 1)

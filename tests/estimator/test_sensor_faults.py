@@ -39,6 +39,16 @@ def test_wheels_come_back_once_they_agree_and_sound_ones_never_go():
     assert "suspended" not in with_wheels().outcomes["WheelSpeed"]
 
 
+def test_neither_a_priors_intervals_nor_anything_without_a_gate_is_suspended(walk, pedestrian):
+    fixes = sim.position_fixes(walk, sigma=0.5)
+    fixes.value[20:, 0] += 30
+    found = fusion.EKF().run(walk, [fixes, run_prior(pedestrian, walk)])
+    assert found.outcomes["Position"]["recovered"] == 1
+    assert "suspended" not in found.outcomes["prior"]
+    stuck = fusion.WheelSpeed(*sim.wheel_odometry(DRIVE, stuck=[(25, 35)]))
+    assert list(fusion.EKF(gate=1).run(DRIVE, [FIXES, stuck]).outcomes["WheelSpeed"]) == ["accepted"]
+
+
 def test_the_constraint_learns_its_mounting_and_shortens_an_outage():
     drive = remounted(sim.drive(150, 2, 50), Rotation.from_euler("ZY", [8, -4], degrees=True))
     fixes, constraint = sim.gnss_fixes(drive, 1, 1.0, outages=[(120, 999)]), fusion.NoSideSlip(drive.t[::5])
