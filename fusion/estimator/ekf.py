@@ -49,8 +49,8 @@ class EKF:
 
     prior: a learned velocity model, which the filter runs and fuses by itself.
     initial: the IMU's known start. Without it the filter levels itself during the first second.
-    noise: an `ImuNoise`, or the name of a preset. By default the prior's own; else "consumer" without a prior,
-        and with one "phone", though the covariance allows for a bare chip's gyro too.
+    noise: an `ImuNoise`, or the name of a preset. By default the prior's own; else "consumer" without a
+        prior, and with one "phone", though the covariance allows for a bare chip's gyro too.
     mounting: where the IMU sits on the body that lever arms, wheels, headings and poses refer to.
         In `run`, by default, the recording's own.
     calibration: what `fusion.calibrate` found on an earlier log of this rig: its delays, and its mounting

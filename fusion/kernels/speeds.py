@@ -69,7 +69,7 @@ def measure_vibration(f: Filter) -> None:
         for number in range(clock.samples - clock.tick_length, clock.samples):
             change = subtract(reading(f, number)[1], reading(f, number - 1)[1])
             squares += dot(change, change)
-        power = squares * clock.typical_step / (6.0 * clock.tick_length)
+        power = 0.5 * squares / (3 * clock.tick_length) * clock.typical_step
         time = tuning.AVERAGING_TIME if power > f.vibration_power else tuning.UNSEEN_TIME
         f.vibration_power += (power - f.vibration_power) / (time * tuning.TICK_RATE)
 
