@@ -1,8 +1,9 @@
 """What a GNSS receiver does that other sensors do not: its errors wander, and it repeats its last output.
 
-A fix reads p + g·b + white noise. The three states b are a Gauss-Markov process with the fix's own variance.
-One number for each receiver, its `wander`, shares that variance out: above zero the white part shrinks, and
-below zero g does. It starts at zero, where both parts are whole.
+A fix reads p + g·b + white noise. The three states b are a Gauss-Markov process with the fix's own variance,
+and a margin, since their true correlation time is not known. One number for each receiver, its `wander`,
+shares that variance out: above zero the white part shrinks, and below zero g does. It starts at zero, where
+both parts are whole.
 """
 
 import math
@@ -58,7 +59,7 @@ def advance_wander(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
     gain = math.exp(0.5 * min(gate.wander, 0.0))
     for k in range(m):
         # A poor fix's error is a good one's plus an independent part, so a change of sigma reveals nothing.
-        i, variance = sensor.first_state + k, row[VALUE + m + k * (m + 1)]
+        i, variance = sensor.first_state + k, tuning.USUAL_NIS * row[VALUE + m + k * (m + 1)]
         old = e.noise_power[i] / (2.0 * f.blocks.decay_rate[i])
         if abs(old - variance) > 1e-9 * variance:
             kept = min(variance / old, 1.0)

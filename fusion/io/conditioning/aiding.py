@@ -73,7 +73,9 @@ def _unfrozen(stream: Stream, notes: list[str]) -> Stream:
     )
     frozen = ~fresh & np.append(far, False)[np.cumsum(fresh) - 1]
     if frozen.any():
-        notes.append(f"{stream.name} is stuck at times, repeating an old fix. Those rows are left out.")
+        notes.append(
+            f"gnss ({stream.name}) is stuck at times, repeating an old fix. Those rows are left out."
+        )
     return stream[~frozen]
 
 
