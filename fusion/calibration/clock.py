@@ -159,7 +159,7 @@ def _misfits(felt: Trajectory, t: Array, seen: Array, shifts: Array, how: _Compa
 
 
 def _sum_of_singular_values(matrices: Array) -> Array:
-    """Of 3 × 3 × N. From their invariants, which is twenty times as fast as decomposing each."""
+    """Of 3 × 3 × N. From their invariants, so that none need be decomposed."""
     cofactors = np.cross(matrices[[1, 2, 0]], matrices[[2, 0, 1]], axis=1)
     squares, minors = (np.einsum("ijk,ijk->k", one, one) for one in (matrices, cofactors))
     determinant, total = np.abs(np.einsum("jk,jk->k", matrices[0], cofactors[0])), np.sqrt(squares)

@@ -23,10 +23,8 @@ from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
 FAR = 1.0  # s; a larger delay is an offset between clocks
-_SEARCHED, _SHOWN = (
-    0.3,
-    0.1,
-)  # s; the sigma from which a delay starts, and under which the motion has shown it
+_SEARCHED = 0.3  # s; the sigma from which a delay starts
+_SHOWN = 0.1  # s; under this sigma, the motion has shown it
 _MOST_SENSORS = 8  # each takes a state
 _SETTLING = 3  # fixes, whose cost is that of finding the frame
 _SHORTEST_PROOF = 20.0  # s; a shorter run is still finding its heading
@@ -70,7 +68,8 @@ class Trials:
         """The delays in `free` that the motion shows. One that is far from its start is learnt again."""
         found: dict[str, Delay] = {}
         for _ in range(2):
-            track, start = self.run(series, {**delays, **found}, free), {**delays, **found}
+            start = {**delays, **found}
+            track = self.run(series, start, free)
             sensors = track.diagnostics.sensors.items()
             reports = {name: one.delay for name, one in sensors if name in free and _fits(one)}
             left = {name: one for name, one in reports.items() if one and one[1] < _SHOWN}

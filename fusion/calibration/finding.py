@@ -89,11 +89,14 @@ def joined(series: Iterable[Measurement]) -> tuple[Measurement, ...]:
     parts: dict[object, list[Measurement]] = {}
     for one in filter(len, series):
         parts.setdefault((type(one), one.name, one.dimension) if can_store(one) else id(one), []).append(one)
-    tables = [np.concatenate([one.packed_rows for one in group]) for group in parts.values()]
-    return tuple(
-        group[0].with_table(table[np.argsort(table[:, TIME], kind="stable")]) if len(group) > 1 else group[0]
-        for group, table in zip(parts.values(), tables, strict=True)
-    )
+    return tuple(map(_in_one, parts.values()))
+
+
+def _in_one(pieces: list[Measurement]) -> Measurement:
+    if len(pieces) == 1:
+        return pieces[0]
+    table = np.concatenate([one.packed_rows for one in pieces])
+    return pieces[0].with_table(table[np.argsort(table[:, TIME], kind="stable")])
 
 
 def _is_stated(sensor: Measurement) -> bool:

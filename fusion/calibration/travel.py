@@ -14,13 +14,10 @@ _WIDEST = 0.05  # rad, by which the direction of travel typically strays from it
 def travel_mounting(track: Trajectory) -> Mounting | None:
     """Forward is the usual direction of travel, and up the usual vertical."""
     log = track.diagnostics.log
-    ticks = (
-        track[np.searchsorted(track.t, log[log[:, layout.LOG_FOUND] > 0, layout.TIME])]
-        if log[:, layout.LOG_FOUND].any()
-        else None
-    )
-    if ticks is None or ticks.attitude is None or ticks.velocity is None:
+    if not len(found := log[log[:, layout.LOG_FOUND] > 0, layout.TIME]):
         return None
+    ticks = track[np.searchsorted(track.t, found)]
+    assert ticks.attitude is not None and ticks.velocity is not None
     speed = np.linalg.norm(ticks.velocity, axis=1)
     if (moving := speed > _SLOWEST).sum() < _SHORTEST * layout.WINDOW_TICKS:
         return None

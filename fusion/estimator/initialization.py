@@ -52,9 +52,8 @@ def blank_state() -> ErrorState:
     clock, sensors, stationarity = state.clock, state.sensors, state.shared["stationarity"]
     for never in ("previous_t", "tick_t", "previous_tick_t", "newest_measurement", "newest_interval"):
         clock[never] = -np.inf
-    clock["clipped_t"] = clock["fix_t"] = clock["altimeter_t"] = clock["aided_t"] = clock[
-        "height_t"
-    ] = -np.inf
+    for never in ("clipped_t", "fix_t", "altimeter_t", "aided_t", "height_t"):
+        clock[never] = -np.inf
     clock["speed_t"] = clock["forward_speed_t"] = state.alignment["pinned_t"] = -np.inf
     sensors["fused_t"] = sensors["report"][:, layout.TIME] = stationarity["moving_t"] = -np.inf
     clock["typical_step"], state.alignment["odometry"][0] = 1 / tuning.TICK_RATE, 1.0

@@ -76,7 +76,7 @@ def _enter(filter: Filter, sample: Measurement, slot: int) -> bool:
             raise ValueError(f"{sample.name} gives {name!r} {block.size} numbers, but that state has {size}.")
     if sensor["observes"] & layout.SEES_SPEED:
         initialization.add_recent_position(state)
-    if sensor["observes"] & layout.SEES_PLACE and sensor["observes"] & layout.SEES_HEADING:
+    if sensor["observes"] & layout.FIX == layout.FIX:
         initialization.add_scale_factors(state, filter.setup)
     _add_delay(state, sample, sensor)
     sensor["is_receiver"] = sample.is_receiver

@@ -19,6 +19,12 @@ def dead_reckons(f: Filter) -> bool:
 
 
 @inline
+def has_fixes(f: Filter) -> bool:
+    """Whether fixes of position or velocity are coming in."""
+    return bool(f.clock.t - f.clock.fix_t < tuning.UNSEEN_TIME)
+
+
+@inline
 def may_ride(f: Filter) -> bool:
     """Whether a barometer and the accelerometer have taken over the height. A prior is blind to lifts."""
     is_sound = f.clock.t - max(f.clock.clipped_t, f.alignment.levelling_until) > tuning.UNSEEN_TIME
@@ -93,8 +99,7 @@ def evolve(f: Filter, e: Estimate, i: int, duration: float) -> None:
 
 @inline
 def _add_imu_noise(f: Filter, e: Estimate, duration: float) -> None:
-    has_fixes = f.clock.t - f.clock.fix_t < tuning.UNSEEN_TIME
-    of_gyro = e.noise_factor * (math.exp(-e.gyro_noise_cut) if has_fixes and e.gyro_noise_cut else 1.0)
+    of_gyro = e.noise_factor * (math.exp(-e.gyro_noise_cut) if has_fixes(f) and e.gyro_noise_cut else 1.0)
     for i in range(BASE_SIZE):
         factor = of_gyro if i < D_VELOCITY else e.noise_factor if i < D_POSITION else 1.0
         e.P[i, i] += duration * e.noise_power[i] * factor

@@ -14,7 +14,7 @@ from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, Estimate, 
 from fusion.kernels.rotations import rotate
 from fusion.kernels.sensor_models import Motion
 from fusion.kernels.strapdown import navigation_of
-from fusion.kernels.vectors import ZERO, Vector, add_scaled, dot, scaled, subtract
+from fusion.kernels.vectors import ZERO, Vector, dot, scaled, subtract, without
 
 _WINDOW = 2.0 / tuning.TICK_RATE
 
@@ -85,8 +85,7 @@ def _travel(f: Filter, v: Vector, p: Vector) -> Vector:
     """Beside a barometer, its level part: that one's noise moves height and climb alike, as a delay would."""
     if f.clock.t - f.clock.altimeter_t > tuning.RECENT_TIME:
         return v
-    up = vertical(f.earth[:], p)[0]
-    level: Vector = add_scaled(v, -dot(up, v), up)
+    level: Vector = without(vertical(f.earth[:], p)[0], v)
     return level
 
 

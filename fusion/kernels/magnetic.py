@@ -2,7 +2,7 @@
 
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, vector_at
-from fusion.kernels.covariance import dead_reckons
+from fusion.kernels.covariance import dead_reckons, has_fixes
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_YAW, Estimate, Filter, Sensor
 from fusion.kernels.speeds import has_had_fixes
@@ -21,16 +21,13 @@ def learns_distortion(row: Buffer) -> bool:
 @inline
 def knows_better(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> bool:
     """Whether the filter has a better attitude than the field could give. A lone compass always counts."""
-    is_compass, has_fixes = (
-        sensor.observes & layout.SEES_HEADING,
-        f.clock.t - f.clock.fix_t < tuning.UNSEEN_TIME,
-    )
+    is_compass = sensor.observes & layout.SEES_HEADING
     if not learns_distortion(row) or (is_compass and not has_had_fixes(f)):
         return False
     # Only a compass can add to fixes. In an outage with nothing to hold the velocity, a bent field would tip
     # the filter, and a degree costs 80 m in half a minute.
-    coasts = has_had_fixes(f) and not (has_fixes or dead_reckons(f))
-    if coasts or (has_fixes and not is_compass):
+    coasts = has_had_fixes(f) and not (has_fixes(f) or dead_reckons(f))
+    if coasts or (has_fixes(f) and not is_compass):
         return True
     # The gyro may be a bare chip's, but only a field that has proved clean can tell.
     own = sensor.first_state

@@ -7,7 +7,7 @@ import math
 
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, vector_at
-from fusion.kernels.covariance import admit_lost_speed, dead_reckons
+from fusion.kernels.covariance import admit_lost_speed, dead_reckons, has_fixes
 from fusion.kernels.gaussian_sum import heading_found, hypothesis
 from fusion.kernels.imu_buffer import reading
 from fusion.kernels.jit import helper, inline
@@ -29,9 +29,7 @@ def may_be_suspended(f: Filter, sensor: Sensor) -> bool:
 
 @inline
 def can_be_refuted(f: Filter, sensor: Sensor) -> bool:
-    return bool(
-        may_be_suspended(f, sensor) and (sensor.suspended or f.clock.t - f.clock.fix_t < tuning.UNSEEN_TIME)
-    )
+    return bool(may_be_suspended(f, sensor) and (sensor.suspended or has_fixes(f)))
 
 
 @inline

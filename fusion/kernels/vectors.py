@@ -41,3 +41,10 @@ def dot(a: Vector, b: Vector) -> float:
 @inline
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline
+def without(direction: Vector, a: Vector) -> Vector:
+    """`a`, less its part along a unit vector."""
+    part: Vector = add_scaled(a, -dot(direction, a), direction)
+    return part

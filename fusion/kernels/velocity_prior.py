@@ -14,7 +14,7 @@ from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_POSITION, D_VELOCITY, START, TIME, VALUE, Estimate, Filter, Sensor
 from fusion.kernels.rotations import inverse, rotate
 from fusion.kernels.strapdown import navigation_of
-from fusion.kernels.vectors import AXES, ZERO, Vector, add, add_scaled, cross, dot, scaled, subtract
+from fusion.kernels.vectors import AXES, ZERO, Vector, add, add_scaled, cross, dot, scaled, subtract, without
 
 SCALE, DIRECTION, _ERRORS = 3, 4, 5  # among the sensor's states
 _COV = VALUE + 3
@@ -44,15 +44,9 @@ def linearize_mean_velocity(f: Filter, e: Estimate, own: int, row: Buffer) -> No
 @helper
 def leave_out_vertical(f: Filter, e: Estimate) -> None:
     up, H = rotate(inverse(navigation_of(e.x)[0]), AXES[2]), e.H
-    put_vector(e.residual, 0, _without(up, vector_at(e.residual, 0)))
+    put_vector(e.residual, 0, without(up, vector_at(e.residual, 0)))
     for j in range(f.blocks.states):
-        H[0, j], H[1, j], H[2, j] = _without(up, (H[0, j], H[1, j], H[2, j]))
-
-
-@inline
-def _without(direction: Vector, v: Vector) -> Vector:
-    part: Vector = add_scaled(v, -dot(direction, v), direction)
-    return part
+        H[0, j], H[1, j], H[2, j] = without(up, (H[0, j], H[1, j], H[2, j]))
 
 
 @inline

@@ -49,13 +49,17 @@ def measurements(log: Log, recording: Recording) -> Iterator[Measurement]:
             notes.append(f"{stream.name} has no usable sample in the IMU's time, and is left out.")
 
 
+def _is_fresh(stream: Stream) -> np.ndarray:
+    return np.asarray(np.diff(stream.values[:, :2], axis=0, prepend=np.nan).any(axis=1))
+
+
 def _changes(stream: Stream) -> Stream:
     """Loggers repeat a slow sensor's last reading, or leave its cells empty, on the IMU's other rows.
 
     A reading that stays for longer may be that of a machine at rest, and is kept once a second.
     """
     stream = stream[~np.isnan(stream.values[:, 0])]
-    fresh = np.diff(stream.values[:, :2], axis=0, prepend=np.nan).any(axis=1)
+    fresh = _is_fresh(stream)
     starts = np.flatnonzero(fresh)
     held = stream.stamps - stream.stamps[starts[np.cumsum(fresh) - 1]]
     begins_second = (np.diff(held // 1_000_000_000, prepend=0) != 0) & (held >= _HELD)
@@ -66,7 +70,7 @@ def _changes(stream: Stream) -> Stream:
 
 def _unfrozen(stream: Stream, notes: list[str]) -> Stream:
     """Without the repeats of a fix that the next one lies far from: the machine was not parked there."""
-    fresh = np.diff(stream.values[:, :2], axis=0, prepend=np.nan).any(axis=1)
+    fresh = _is_fresh(stream)
     steps = np.diff(np.radians(stream.values[fresh, :2]), axis=0) * _EARTH_RADIUS
     far = (
         np.hypot(steps[:, 0], steps[:, 1] * np.cos(np.radians(stream.values[fresh, 0][1:]))) > 4 * _FIX_SIGMA
@@ -82,9 +86,8 @@ def _unfrozen(stream: Stream, notes: list[str]) -> Stream:
 def _fixes(stream: Stream, notes: list[str]) -> Stream:
     latitude, longitude, _, horizontal, _ = stream.values.T
     on_earth = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360) & ((latitude != 0) | (longitude != 0))
-    stream = _unfrozen(
-        _changes(stream[on_earth & ~(horizontal < 0)]), notes
-    )  # phones mark what is invalid so
+    is_valid = on_earth & ~(horizontal < 0)  # phones mark what is invalid so
+    stream = _unfrozen(_changes(stream[is_valid]), notes)
     place, sigma = stream.values[:, :3], stream.values[:, 3:]
     horizontal = np.where(sigma[:, 0] > 0, sigma[:, 0], _FIX_SIGMA).clip(_LEAST_FIX_SIGMA)
     vertical = np.where(sigma[:, 1] > 0, sigma[:, 1], 2 * horizontal).clip(_LEAST_FIX_SIGMA)
