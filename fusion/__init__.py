@@ -38,6 +38,7 @@ from fusion.measurements.stillness import ZeroRate, ZeroVelocity
 from fusion.measurements.wheels import BodyVelocity, NoSideSlip, WheelSpeed
 from fusion.mounting import Mounting
 from fusion.noise import GRAVITY, ImuNoise, PriorErrors
+from fusion.priors.learned_speed import LearnedSpeed
 from fusion.priors.network import WindowPrior
 from fusion.recording import Recording
 from fusion.state import State
@@ -55,6 +56,7 @@ __all__ = [
     "GnssVelocity",
     "Heading",
     "ImuNoise",
+    "LearnedSpeed",
     "Magnetometer",
     "MeanVelocity",
     "Measurement",

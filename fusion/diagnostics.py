@@ -23,7 +23,13 @@ REASONS = (
     "waiting",
     "suspended",
 )
-INTERNAL = {"prior": layout.PRIOR, "rest": layout.ZUPT, "zero rate": layout.ZARU}
+INTERNAL = {
+    "prior": layout.PRIOR,
+    "rest": layout.ZUPT,
+    "zero rate": layout.ZARU,
+    "learned speed": layout.LEARNED_SPEED,
+}
+MODELS = {"car": "non-holonomic constraint", "multirotor": "rotor drag"}
 _STEPS = ("repeated stamps", "tiny steps", "gaps", "long gaps")
 OUT_OF_DEPTH = 0.3  # the share of unfamiliar intervals from which a track is not to be trusted
 
@@ -43,7 +49,7 @@ class SensorReport:
     innovation: Array
     nis: Array
     reason: np.ndarray  # an index into `REASONS`
-    is_internal: bool  # the prior, rest, the floor or the ground
+    is_internal: bool  # the prior, or one of the filter's own constraints
     delay: tuple[float, float] | None
     cost: Array
 
@@ -61,12 +67,14 @@ class Diagnostics:
     """`steps` counts the IMU's odd steps. `unfamiliar` is the share of intervals new to the prior.
 
     `log` has a row for each tenth of a second of a run, which the properties read; a live filter keeps none.
+    `platform` has the last estimate and the sigma of each state of the platform's model.
     """
 
     sensors: dict[str, SensorReport]
     steps: dict[str, int]
     unfamiliar: float
     log: Array
+    platform: dict[str, tuple[Array, Array]]
 
     @classmethod
     def of(
@@ -80,6 +88,8 @@ class Diagnostics:
         sensors = {}
         names: Counter[str] = Counter()
         own = INTERNAL | {"floor" if shared["settings"]["planar"] else "ground": layout.FLOOR}
+        platform = layout.PLATFORMS[shared["settings"]["platform"]]
+        own |= {MODELS[platform]: layout.PLATFORM} if platform in MODELS else {}
         for name, slot in [*((name, slot) for (name, _), slot in sorted(slots.items())), *own.items()]:
             sensor = shared["sensors"][slot]
             counts = sensor["counts"] + [refused.get((slot, outcome), 0) for outcome in layout.OUTCOMES]
@@ -97,7 +107,7 @@ class Diagnostics:
                     innovation[:, ~np.isnan(innovation).all(axis=0)],
                     rows[:, layout.NIS],
                     rows[:, layout.OUTCOME].astype(np.int8),
-                    slot < layout.FIRST_SENSOR,
+                    slot in own.values(),
                     (float(sensor["delay"][0]), math.sqrt(sensor["delay"][1]))
                     if sensor["delay_state"]
                     else None,
@@ -109,6 +119,7 @@ class Diagnostics:
             dict(zip(_STEPS, shared["clock"]["odd_steps"].tolist(), strict=True)),
             int(shared["unfamiliar_intervals"]) / max(intervals, 1),
             np.empty((0, layout.LOG_SIZE)) if log is None else log,
+            _by_block(shared["platform"]["learnt"], layout.PLATFORM_BLOCKS.get(platform, {})),
         )
 
     @property
@@ -151,3 +162,8 @@ class Diagnostics:
         if self.prior_out_of_depth:
             lines.append(f"the prior is out of distribution on {self.unfamiliar:.0%} of the motion")
         return "\n".join(lines)
+
+
+def _by_block(learnt: Array, sizes: Mapping[str, int]) -> dict[str, tuple[Array, Array]]:
+    blocks = np.split(learnt, np.cumsum([*sizes.values()], dtype=int), axis=1)
+    return {name: (one[0].copy(), np.sqrt(one[1])) for name, one in zip(sizes, blocks, strict=False)}

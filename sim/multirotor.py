@@ -9,26 +9,37 @@ from fusion.noise import GRAVITY
 from sim import quaternions
 from sim.limits import require_non_negative
 from sim.motion import Motion
-from sim.signals import knots, roam, smooth_step
+from sim.signals import Seed, knots, roam, smooth_noise, smooth_step, streams
 from sim.spline import Spline
 
 _RATE = 100.0  # poses a second
+_EDDIES = ((1.0, 0.33), (4.0, 0.52), (16.0, 0.79))  # s, and speeds that grow as their cube root
 
 
 class Multirotor(Spline):
     """Flies the positions and heading of `path`, tilted as thrust along z and rotor drag demand.
 
-    In the rotors' plane the accelerometers read −`drag` (1/s) times the velocity through the air.
+    In the rotors' plane the accelerometers read −`drag` (1/s) times the velocity through the air. Gusts
+    of `gusts` m/s along the ground add to the `wind`.
     """
 
     def __init__(
-        self, path: Motion, duration: float | None = None, drag: float = 0.4, wind: ArrayLike = (0, 0, 0)
+        self,
+        path: Motion,
+        duration: float | None = None,
+        drag: float = 0.4,
+        wind: ArrayLike = (0, 0, 0),
+        gusts: float = 0.0,
+        seed: Seed = 0,
     ) -> None:
-        require_non_negative(drag=drag)
+        require_non_negative(drag=drag, gusts=gusts)
         duration = path.duration(duration)
         flown = path.at(path.start + np.linspace(0, duration, len(knots(duration, _RATE))))
+        (rng,) = streams(seed, 1, "gusts")
+        eddies = sum(share * smooth_noise(rng, len(flown.t), time * _RATE, 3) for time, share in _EDDIES)
+        air = checked("wind", wind, 3) + gusts * np.transpose(eddies) * (1, 1, 0)
         # Drag in the rotors' plane is drag in all directions less a part along z, which thrust absorbs.
-        thrust = flown.acceleration + [0, 0, GRAVITY] + drag * (flown.velocity - checked("wind", wind, 3))
+        thrust = flown.acceleration + [0, 0, GRAVITY] + drag * (flown.velocity - air)
         falling = thrust[:, 2] < 0.05 * GRAVITY
         if falling.any():
             raise ValueError(

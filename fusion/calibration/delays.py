@@ -50,6 +50,7 @@ class Trials:
         delays: Mapping[str, Delay],
         free: Collection[str] = (),
         reckons: bool = False,
+        platform: str | None = None,
     ) -> Trajectory:
         """With `delays` taken out of the stamps. The sensors named in `free` learn what is left of theirs."""
         moved, t = [], self.imu.t
@@ -58,9 +59,8 @@ class Trials:
             if one.name in [*free][:_MOST_SENSORS] or one.name in delays:
                 one.stamp_delay = delay_state(0.0, _SEARCHED * (one.name in free))
             moved.append(one[(one.t >= t[0]) & (one.t <= t[-1])])
-        return EKF(self._replayed if reckons else None, mounting=self.mounting, live=False).run(
-            self.imu, moved
-        )
+        prior = self._replayed if reckons else None
+        return EKF(prior, platform=platform, mounting=self.mounting, live=False).run(self.imu, moved)
 
     def learn(
         self, series: Sequence[Measurement], delays: Mapping[str, Delay], free: Collection[str]

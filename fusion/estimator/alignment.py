@@ -148,6 +148,12 @@ def restarted(first_pass: Filter, track: Trajectory) -> Filter:
     if first_pass.state.shared["is_bare"]:
         state.shared["is_bare"], sigma = True, state.shared["settings"]["bare_gyro_bias"]
         state.reset(0, np.r_[BLOCKS["gyro_bias"]], np.zeros(3), sigma**2)
+    for name in ("has_axes", "axes", "idling"):
+        state.shared["platform"][name] = first_pass.state.shared["platform"][name]
+    state.speed_model[:], state.speed_model["next_second"] = (
+        first_pass.state.speed_model,
+        2**62,
+    )  # all is learnt
     if FLOOR in first_pass.state.blocks:
         state.free_floor()
     if any(found.pinned) and track.frame_moves:

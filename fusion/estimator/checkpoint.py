@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from typing import Any
@@ -23,6 +24,7 @@ from fusion.kernels.intervals import COLUMNS
 from fusion.measurements import stored
 from fusion.measurements.calibration import Calibration, Delay
 from fusion.mounting import UNMOUNTED, Mounting
+from fusion.priors.learned_speed import LearnedSpeed
 from fusion.priors.memories import Memory
 from fusion.state import State
 
@@ -59,6 +61,8 @@ def write_filter(path: str | PathLike[str], journal: Journal, heard: int, prior:
         "covariances": np.array([np.pad(P, (0, size - len(P))) for P in chain(*covariances)]),
         "samples": filter.state.samples(),
     } | {f"prior/{key}": value for key, value in prior.items()}
+    if filter.state.speed_model["labels"]:
+        arrays["speed_model"] = filter.state.speed_model
     with replacing(path, FILTER) as scratch, h5py.File(scratch, "w") as file:
         file.attrs["filter_format_version"] = FORMAT_VERSION
         for key, array in arrays.items():
@@ -99,12 +103,20 @@ def read_filter(path: str | PathLike[str]) -> tuple[Journal, int, Memory]:
                 records = file["shared"][()], file["hypotheses"][()], covariances
             journal = _journal(saved, _snapshots(saved["snapshots"], *records))
             journal.filter.state.put_samples(file["samples"][()])
+            if "speed_model" in file:
+                _restore_speed_model(journal.filter, file["speed_model"][()])
             prior = {key: np.asarray(array) for key, array in file.get("prior", {}).items()}
             return journal, int(saved["heard"]), prior
     except (FileNotFoundError, PermissionError):
         raise
     except (OSError, LookupError, StopIteration, TypeError, ValueError) as error:
         raise ValueError(f"cannot load a filter from {path}: {error}") from None
+
+
+def _restore_speed_model(filter: Filter, saved: np.ndarray) -> None:
+    """The filter's runs then start warm too."""
+    model = _filled(filter.state.speed_model, saved)
+    filter.setup = replace(filter.setup, learned_speed=LearnedSpeed(model.tobytes()))
 
 
 def _snapshots(described: Any, shared: Any, means: Any, covariances: Any) -> Iterator[Snapshot]:
@@ -132,7 +144,7 @@ def _journal(saved: Any, snapshots: Iterator[Snapshot]) -> Journal:
     filter.restore(next(snapshots))
     filter.georeference = Georeference(**_with_tuples(saved["georeference"]))
     filter.slots = {(name, kind): slot for name, kind, slot in saved["slots"]}
-    if not all(layout.FIRST_SENSOR <= slot < layout.MOST_SENSORS for slot in filter.slots.values()):
+    if not all(layout.FIRST_SENSOR <= slot < layout.PLATFORM for slot in filter.slots.values()):
         raise ValueError("its sensors' numbers are out of range.")
     filter.refused = Counter({(slot, outcome): count for slot, outcome, count in saved["refused"]})
     journal = Journal(filter)

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, check_rate, check_units, checked, require_type
 from fusion.diagnostics import REASONS, Diagnostics
-from fusion.estimator import memory, yaw_gsf
+from fusion.estimator import memory, platforms, yaw_gsf
 from fusion.estimator.batch import filter_log, usable_series
 from fusion.estimator.checkpoint import read_filter, write_filter
 from fusion.estimator.filter import Filter
@@ -32,6 +32,7 @@ from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
 from fusion.mounting import UNMOUNTED, Mounting
 from fusion.noise import GRAVITY, ImuNoise, PriorErrors
 from fusion.priors import running
+from fusion.priors.learned_speed import LearnedSpeed
 from fusion.recording import Recording, check_recording, from_initial
 from fusion.state import State
 from fusion.trajectory import Trajectory
@@ -48,15 +49,19 @@ class EKF:
     Feed it live with `predict` and `update`, or give `run` a whole recording: the trajectory is the same.
 
     prior: a learned velocity model, which the filter runs and fuses by itself.
+    platform: "car", for anything on wheels that does not move sideways, or "multirotor". The filter then
+        uses that machine's motion model, with the IMU mounted any way up.
+    learned_speed: whether a car's speed is learnt from its vibration while aided, and fused in outages.
+        An earlier filter's `learned_speed` starts it warm.
     initial: the IMU's known start. Without it the filter levels itself during the first second.
-    noise: an `ImuNoise`, or the name of a preset. By default the prior's own; else "consumer" without a
-        prior, and with one "phone", though the covariance allows for a bare chip's gyro too.
+    noise: an `ImuNoise`, or the name of a preset. By default the prior's own; else the platform's or
+        "consumer" without a prior, and with one "phone", though the covariance allows for a bare chip's gyro.
     mounting: where the IMU sits on the body that lever arms, wheels, headings and poses refer to.
         In `run`, by default, the recording's own.
-    calibration: what `fusion.calibrate` found on an earlier log of this rig: its delays, and its mounting
-        unless one is given.
+    calibration: what `fusion.calibrate` found on an earlier log of this rig: its delays, its mounting
+        unless one is given, and its platform unless that or a prior is.
     planar: the body stays on one level floor.
-    rest: a very quiet IMU means standing still. By default, only with a prior or wheels.
+    rest: a very quiet IMU means standing still. By default, only with a prior, wheels or a platform.
     origin: the latitude, longitude and height of the frame's zero. By default, the first GNSS fix.
     gate: the share of good measurements that pass the outlier test; 1 passes everything.
     recover_after: a sensor rejected for this many seconds, and over three times in a row, is believed again.
@@ -68,6 +73,8 @@ class EKF:
         self,
         prior: VelocityPrior | None = None,
         *,
+        platform: str | None = None,
+        learned_speed: LearnedSpeed | bool = True,
         initial: State | None = None,
         noise: ImuNoise | str | None = None,
         prior_errors: PriorErrors | None = None,
@@ -87,16 +94,17 @@ class EKF:
             raise ValueError(f"gate is {gate}; expected a probability such as 0.999, not a χ² value.")
         if not recover_after >= 0:
             raise ValueError(f"recover_after is {recover_after}; expected seconds, zero or more.")
+        require_type("calibration", calibration := calibration or _UNCALIBRATED, Calibration)
+        platform = platforms.checked_platform(platform or (None if has_prior else calibration.platform))
         noise = noise or _own(prior, "noise", ImuNoise)
         bare_gyro_bias = ImuNoise.preset("consumer").gyro_bias if has_prior and not noise else 0.0
-        noise = noise or ("phone" if has_prior else "consumer")
+        noise = noise or ("phone" if has_prior else platforms.NOISE[platform] if platform else "consumer")
         noise = ImuNoise.preset(noise) if isinstance(noise, str) else noise
         require_type("noise", noise, ImuNoise, "A preset's name will do too.")
         if initial is not None:
             require_type("initial", initial, State)
         errors = prior_errors or _own(prior, "errors", PriorErrors) or PriorErrors()
         require_type("prior_errors", errors, PriorErrors)
-        require_type("calibration", calibration := calibration or _UNCALIBRATED, Calibration)
         require_type("mounting", mounting := mounting or calibration.mounting or UNMOUNTED, Mounting)
         place = None if origin is None else checked_origin(origin)
 
@@ -110,6 +118,7 @@ class EKF:
         }
         setup = new_setup(initial, noise, errors if has_prior else None, mounting, place, gate, **settings)
         setup = replace(setup, calibration=calibration) if calibration.delays else setup
+        setup = platforms.on_platform(setup, platform, learned_speed)
         self._open(prior, Journal(Filter(setup)), live)
 
     def _open(self, prior: VelocityPrior | None, journal: Journal, live: bool) -> None:
@@ -248,6 +257,11 @@ class EKF:
         outcome, nis = int(sensor["report"][layout.OUTCOME]), float(sensor["report"][layout.NIS])
         result = UpdateResult(outcome <= layout.RECOVERED, REASONS[outcome], nis)
         return result if sensor["counts"].any() else None
+
+    @property
+    def learned_speed(self) -> LearnedSpeed:
+        """What the live filter has learnt of a car's speed so far."""
+        return LearnedSpeed(self._filter.state.speed_model.tobytes())
 
     @property
     def diagnostics(self) -> Diagnostics:

@@ -24,7 +24,7 @@ UP = np.array([0.0, 0.0, 1.0])
 RECENT, FLOOR = "(recent position)", "(floor)"
 SCALE_BLOCKS = "gyro_scale", "accel_scale"
 _MOST_ADDED = 40  # by sensors; the rest of the room is the prior's and the filter's own
-_OWN = ("(", "prior_", *SCALE_BLOCKS)
+_OWN = ("(", "platform.", "prior_", *SCALE_BLOCKS)
 _DIFFUSE = 1e5  # stands for infinity, in units of the variance that one sample leaves
 
 
@@ -41,11 +41,12 @@ class ErrorState(Memory):
             e["P"][:BASE_SIZE], e["noise_factor"] = 0.0, 1.0
             e["gates"]["disagreed_t"], e["gates"]["wander_gain"] = -np.inf, 1.0
 
-    def __reduce__(self) -> tuple[type, tuple[Frozen, Mapping[str, slice]], Array]:
-        return ErrorState, (self.frozen(), self.blocks), self.samples()
+    def __reduce__(self) -> tuple[type, tuple[Frozen, Mapping[str, slice]], tuple[Array, np.ndarray]]:
+        return ErrorState, (self.frozen(), self.blocks), (self.samples(), self.speed_model.copy())
 
-    def __setstate__(self, samples: Array) -> None:
-        self.put_samples(samples)
+    def __setstate__(self, rest: tuple[Array, np.ndarray]) -> None:
+        self.put_samples(rest[0])
+        self.speed_model[:] = rest[1]
 
     def start(self, vector: Array, covariance: Array, noise: ImuNoise) -> None:
         e = self._estimates[0]
@@ -246,13 +247,15 @@ def packed(shared: np.ndarray, means: np.ndarray, covariances: Array) -> Frozen:
         (terms, 0, [states - 1, 5, 5]),
         (firsts, 0, states - 1),
         ([f["queue"]["first"] + 1, f["queue"]["length"] or 1], 1, layout.QUEUE_ROWS),
-        (f["queue"]["slots"], 0, layout.MOST_SENSORS - 1),
+        (f["queue"]["slots"], 0, layout.PLATFORM - 1),
         (f["queue"]["events"], 0, np.inf),
         (f["queue"]["rows"][:, layout.SIZE], 0, 3),
         (f["count"], max(len(means), 1), min(len(means), len(f["order"]))),
         (order, 0, len(f["order"]) - 1),
         ([f["clock"]["ticks"], f["clock"]["tick_samples"]], 0, f["clock"]["samples"]),
         (f["stationarity"]["next_constraint"], layout.FIRST_SENSOR, layout.FIRST_SENSOR),
+        (f["platform"]["next_slot"], 0, 0),
+        (f["settings"]["platform"], 0, len(layout.PLATFORMS) - 1),
     ]
     if not all(np.all((np.array(low) <= value) & (value <= np.array(high))) for value, low, high in ranges):
         raise ValueError("its count of states, or an index, is out of range.")

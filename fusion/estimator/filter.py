@@ -45,6 +45,8 @@ class Snapshot(NamedTuple):
 class Filter:
     def __init__(self, setup: Setup, keeps_moves: bool = False) -> None:
         self.setup, self.state, self.frame = setup, ErrorState(setup.frozen, setup.blocks), Frame()
+        if setup.learned_speed:
+            self.state.speed_model[:], self.state.speed_model["next_second"] = setup.learned_speed.record, 0
         self.georeference = Georeference(setup.origin, is_given=setup.origin is not None)
         self.lineages = [Lineage()] * HYPOTHESES if keeps_moves else []
         self.slots: dict[tuple[str, int], int] = {}  # by name and kind
@@ -57,7 +59,7 @@ class Filter:
     def slot(self, measurement: Measurement) -> int:
         key = measurement.name, layout.POSITION if isinstance(measurement, Gnss) else measurement.kernel_model
         if key not in self.slots:
-            if len(self.slots) == layout.MOST_SENSORS - layout.FIRST_SENSOR:
+            if len(self.slots) == layout.PLATFORM - layout.FIRST_SENSOR:
                 raise ValueError(
                     f"{measurement.name!r} is one name too many; the filter tells {len(self.slots)} sensors "
                     "apart. Give all of a sensor's samples the same name."
@@ -75,7 +77,7 @@ class Filter:
 
     def forget_frame(self) -> None:
         """What sensors had learnt in the old frame, they learn again."""
-        self.frame, sensors = self.frame._replace(solved=()), self.state.sensors[layout.FIRST_SENSOR :]
+        self.frame, sensors = self.frame._replace(solved=()), self.state.sensors[layout.USERS]
         sensors["settled_size"], sensors["cloned_t"] = 0, math.nan
 
     def state_at(self, index: int, t: float, with_covariance: bool = False) -> State:

@@ -14,8 +14,9 @@ from fusion.kernels import layout, tuning
 from fusion.measurements.added_state import CHANNELS, AddedState
 from fusion.measurements.calibration import Calibration
 from fusion.measurements.mean_velocity import MeanVelocity, correlated_errors
-from fusion.mounting import Mounting
+from fusion.mounting import UNMOUNTED, Mounting
 from fusion.noise import KNOWN_START, ImuNoise, PriorErrors
+from fusion.priors.learned_speed import LearnedSpeed
 from fusion.recording import check_clock
 from fusion.state import BLOCKS, State
 
@@ -35,6 +36,7 @@ class Setup:
     gate: float
     gravity: float
     calibration: Calibration | None = None  # only its delays count
+    learned_speed: LearnedSpeed | None = None
 
     @property
     def has_prior(self) -> bool:
@@ -136,6 +138,7 @@ def _mount(state: ErrorState, mounting: Mounting, initial: State | None) -> None
     if initial is None:
         start.vector[:4], start.position[:] = mounting.vector[:4], mounting.offset
     state.shared["settings"]["mounting"], state.alignment["floor"] = mounting.vector, start.position[2]
+    state.shared["settings"]["is_mounted"] = mounting is not UNMOUNTED
 
 
 def _start_covariance(initial: State | None, noise: ImuNoise) -> Array:

@@ -39,7 +39,7 @@ class Memory:
         self.shared = f = self.record[0]
         self.clock, self.alignment, self.sensors = f["clock"], f["alignment"], f["sensors"]
         self.table, self._estimates, self._imu = f["blocks"], f["estimates"], f["imu"]
-        self.earth = f["earth"]
+        self.earth, self.speed_model = f["earth"], self.record["speed_model"]
         self._imu[-1] = 0.0  # it stands for the sample before the first
         self._words[0] = 1
         if frozen:

@@ -14,6 +14,7 @@ from fusion.kernels.layout import DUE, UNPREPARED, Filter
 from fusion.kernels.measurement import clone_pose, conclude, linearize, only_clones, screen
 from fusion.kernels.odometry import keep_odometry, odometry_pose
 from fusion.kernels.outputs import Outputs, put_report, put_state
+from fusion.kernels.platforms import follow_platform, put_platform_reading
 from fusion.kernels.propagation import advance_clock, finish_levelling, follow_earth, integrate, is_usable
 from fusion.kernels.robust import passes_gate
 from fusion.kernels.speeds import measure_vibration
@@ -100,6 +101,7 @@ def _take_stock(f: Filter) -> None:
     detect_stationarity(f)
     measure_vibration(f)
     weigh_bare_gyro(f)
+    follow_platform(f)
 
 
 @inline
@@ -112,7 +114,8 @@ def _next_due(f: Filter, log: Log, cursor: Buffer, stop: int) -> tuple[int, int]
         f.stationarity.next_constraint = slot + 1
         if put_constraint(f, slot):
             return slot, _OWN
-    slot = dequeue(f) if f.queue.length else 0
+    slot = put_platform_reading(f) if f.platform.next_slot else 0
+    slot = dequeue(f) if f.queue.length and not slot else slot
     if slot:
         return slot, _OWN
     if cursor[SAMPLE] != stop:

@@ -14,7 +14,7 @@ from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import BASE_SIZE, D_GYRO_BIAS, D_POSITION, D_YAW, Estimate, Filter
 from fusion.kernels.simd import add_row, clear_row
 from fusion.kernels.speeds import has_had_fixes
-from fusion.kernels.vectors import Vector, add_scaled, cross, dot, scaled
+from fusion.kernels.vectors import Vector, add_scaled, cross, dot, scaled, unit
 
 
 @inline
@@ -28,8 +28,8 @@ def weigh_bare_gyro(f: Filter) -> None:
 def _weigh(f: Filter) -> None:
     e, least_known = hypothesis(f, 0), (0.3, 0.5, 0.8)  # any start will do for a power iteration
     for _ in range(8):
-        least_known = _unit(_times_covariance(e, least_known))
-    across = _unit(cross(least_known, add_scaled(vector_at(e.x, D_GYRO_BIAS + 1), 1e-9, (0.8, -0.5, 0.3))))
+        least_known = unit(_times_covariance(e, least_known))
+    across = unit(cross(least_known, add_scaled(vector_at(e.x, D_GYRO_BIAS + 1), 1e-9, (0.8, -0.5, 0.3))))
     biased = cross(across, least_known)  # the rest of the estimate lies along this
     odds, spread = _odds(f, e, least_known)
     has_settled = f.clock.t > f.alignment.levelling_until + tuning.RECENT_TIME
@@ -60,12 +60,6 @@ def _by_bias(e: Estimate, i: int, axis: Vector) -> float:
 @helper
 def _times_covariance(e: Estimate, v: Vector) -> Vector:
     return _by_bias(e, D_GYRO_BIAS, v), _by_bias(e, D_GYRO_BIAS + 1, v), _by_bias(e, D_GYRO_BIAS + 2, v)
-
-
-@helper
-def _unit(v: Vector) -> Vector:
-    unit: Vector = scaled(1.0 / math.sqrt(dot(v, v)), v)
-    return unit
 
 
 @helper

@@ -25,6 +25,11 @@ def quaternion_at(array: Buffer, i: int) -> Quaternion:
 
 
 @inline
+def put_quaternion(array: Buffer, i: int, q: Quaternion) -> None:
+    array[i], array[i + 1], array[i + 2], array[i + 3] = q
+
+
+@inline
 def vector_row(array: Buffer, row: int) -> Vector:
     return array[row, 0], array[row, 1], array[row, 2]
 

@@ -1,14 +1,17 @@
 """The recent samples, and carrying the present state back through them to the time of a measurement."""
 
+import math
+
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, put_vector, vector_at
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import ACCEPTED, TOO_NEW, TOO_OLD, Estimate, Filter
-from fusion.kernels.rotations import compose, exp
+from fusion.kernels.rotations import compose, exp, inverse, rotate
 from fusion.kernels.strapdown import Navigation, Sample, navigation_of, step, unbiased
 from fusion.kernels.transition import accumulate, accumulate_coast, accumulate_imu_terms, transition
-from fusion.kernels.vectors import ZERO, Vector, add, add_scaled, blend, scaled
+from fusion.kernels.vectors import AXES, ZERO, Vector, add, add_scaled, blend, dot, scaled, subtract, without
 
+GYRO, ACCEL = range(2)
 _COASTED = 7
 
 
@@ -58,6 +61,33 @@ def mean_reading(f: Filter, count: int) -> Sample:
 
 
 @inline
+def has_window(f: Filter) -> bool:
+    return bool(layout.WINDOW_TICKS * f.clock.tick_length <= min(f.clock.samples, layout.BUFFER_ROWS))
+
+
+@helper
+def mean_and_scatter(f: Filter, sensor: int) -> tuple[Vector, float]:
+    """Of the gyro's or the accelerometer's means over each of the last ticks: white noise is no motion."""
+    count, mean, squares = f.clock.tick_length, ZERO, 0.0
+    for first in range(f.clock.samples - layout.WINDOW_TICKS * count, f.clock.samples, count):
+        tick = ZERO
+        for number in range(first, first + count):
+            tick = add_scaled(tick, 1.0 / count, reading(f, number)[sensor])
+        mean, squares = add_scaled(mean, 1.0 / layout.WINDOW_TICKS, tick), squares + dot(tick, tick)
+    return mean, math.sqrt(max(squares / layout.WINDOW_TICKS - dot(mean, mean), 0.0))
+
+
+@helper
+def vibration(f: Filter, sensor: int) -> float:
+    """The power of the white noise that would change the last tick's samples as much from one to the next."""
+    count, squares = min(f.clock.tick_length, layout.BUFFER_ROWS - 1), 0.0
+    for number in range(f.clock.samples - count, f.clock.samples):
+        change = subtract(reading(f, number)[sensor], reading(f, number - 1)[sensor])
+        squares += dot(change, change)
+    return float(0.5 * squares / (3 * count) * f.clock.typical_step)
+
+
+@inline
 def recalled(f: Filter, e: Estimate, number: int) -> Sample:
     sample: Sample = corrected(f, e.x, *reading(f, number))
     return sample
@@ -69,6 +99,11 @@ def coast(navigation: Navigation, old: Sample, new: Sample, dt: float) -> Naviga
     q, v, p = navigation
     turning_time = min(max(0.5 * dt, -tuning.LONG_GAP), tuning.LONG_GAP)
     return compose(q, exp(scaled(turning_time, add(old[0], new[0])))), v, add_scaled(p, dt, v)
+
+
+@inline
+def _on_the_level(f: Filter, up: Vector, sample: Sample) -> Sample:
+    return scaled(dot(up, sample[0]), up), add_scaled(without(up, sample[1]), f.settings.gravity, up)
 
 
 @helper
@@ -86,6 +121,9 @@ def advance(
     if coasts:
         accumulate_coast(f, span, dt)
         return coast(before, old, new, dt)
+    if abs(dt) > tuning.LONG_GAP:  # a car's gap, in which its turn goes on but its rocking does not
+        up = rotate(inverse(before[0]), AXES[2])
+        old, new = _on_the_level(f, up, old), _on_the_level(f, up, new)
     after = step(before, old, new, dt, f.settings.gravity)
     accumulate(span, before, after, dt, f.settings.gravity)
     if f.blocks.imu_term_count:

@@ -25,7 +25,7 @@ NO_SAY = 1e3  # m, or m/s; a component with this standard deviation only fills i
 WINDOW_TICKS = round(AVERAGING_TIME * TICK_RATE)
 
 # Limits, which bound memory and time.
-MOST_STATES, MOST_IMU_TERMS = 72, 30
+MOST_STATES, MOST_IMU_TERMS = 80, 30
 CAPACITY = 2 * MOST_STATES  # the smoother clones each state
 LARGEST_MODEL, MOST_COMPONENTS = 6, 100  # components of a model in the kernels, and of any
 HISTORY_TIME, HISTORY_SAMPLES = 3.0, 4096  # how far back a measurement may reach, in s and in samples
@@ -43,11 +43,13 @@ TIME, KIND, SIZE, LEVER_ARM, EXTRA, VALUE = 0, 1, 2, 3, 6, 9
 START, UNFAMILIAR = EXTRA, EXTRA + 1  # for an interval
 DECLINATION, LEARNS_DISTORTION = EXTRA, EXTRA + 1  # for a magnetic field
 NEW_ORIGIN = EXTRA  # for a fix from which on the frame is tied to another place on the Earth
+THRUST = EXTRA  # for rotor drag
+LASTING_SIGMA = EXTRA  # for the learned speed
 ORIGIN_LATITUDE, ORIGIN_HEIGHT = EXTRA + 1, EXTRA + 2  # for a receiver's fix
 # Its kind names its model. Saved filters hold these numbers.
 IN_PYTHON, POSITION, VELOCITY, POSE, HEADING, RANGE, HEIGHT, MEAN_VELOCITY = range(8)
 BODY_VELOCITY, SIDE_SLIP, ZERO_RATE, RELATIVE_POSE, MAGNETIC_FIELD, PRIOR_VELOCITY = range(8, 14)
-GYRO_BIAS, ON_FLOOR, ON_GROUND = range(14, 17)  # only the filter's own constraints are of these
+GYRO_BIAS, ON_FLOOR, ON_GROUND, ROTOR_DRAG, GROUND_SPEED = range(14, 19)  # the filter's own measurements
 
 # What a sensor observes, which is all that the filter knows of its meaning.
 SEES_PLACE = 1  # position, or velocity in the world's axes
@@ -71,7 +73,9 @@ LOG_BIASES, LOG_SCALE, LOG_DIRECTION, LOG_FOUND, LOG_STILL, LOG_SIZE = 1, 7, 8, 
 
 SPARE = HYPOTHESES  # the place of an estimate to look ahead or back with
 REPEATED_STAMPS, TINY_STEPS, GAPS, LONG_GAPS = range(4)
-PRIOR, ZUPT, ZARU, FLOOR, FIRST_SENSOR, MOST_SENSORS = 0, 1, 2, 3, 4, 68  # slots in `sensors`
+# Slots in `sensors`. The user's lie from `FIRST_SENSOR` up to `PLATFORM`. Saved filters hold these numbers.
+PRIOR, ZUPT, ZARU, FLOOR, FIRST_SENSOR, PLATFORM, LEARNED_SPEED, SLOTS = 0, 1, 2, 3, 4, 68, 69, 70
+USERS = slice(FIRST_SENSOR, PLATFORM)
 LOCAL, UNOBSERVED, SEARCHING, ALIGNED = range(4)  # the heading; `estimator.alignment` has the diagram
 REST_OFF, REST_ON, REST_WITH_SPEED = range(3)
 
@@ -91,6 +95,8 @@ SETTINGS = _record(
     ("recover_after", "f8"),
     ("planar", "?"),
     ("rest", "i1"),
+    ("platform", "i1"),
+    ("is_mounted", "?"),  # the user has given the mounting
 )
 
 # All measurements stamped up to `previous_t`, and all of a prior's intervals up to `previous_tick_t`, were
@@ -158,6 +164,49 @@ STATIONARITY = _record(
     ("next_constraint", "i8"),  # a slot
 )
 
+PLATFORMS, (NO_PLATFORM, CAR, MULTIROTOR) = ("none", "car", "multirotor"), range(3)
+PLATFORM_BLOCKS = {  # the states that their models add, and the sizes
+    "car": {"misalignment": 2, "axle": 1, "slip": 1},
+    "multirotor": {"wind": 3, "drag": 2, "quadratic_drag": 1, "thrust_tilt": 2},
+}
+PLATFORM_STATES = 8  # at most
+BANDS, SPEED_LABELS = 12, 8  # for each channel of the IMU; and seconds whose speeds wait to be learnt
+FEATURES = 6 * BANDS + 1
+
+_PLATFORM = _record(
+    ("next_slot", "i8"),  # of its measurement that is still due at this tick, or 0
+    ("has_axes", "?"),
+    ("axes", "f8", 7),  # as a mounting: x along a car's travel, or z along a multirotor's thrust
+    ("axis", "f8", 3),  # the recent mean of that direction, in the IMU's axes
+    ("axis_ticks", "i8"),
+    ("vibration", "f8", 2),  # of the gyro and the accelerometer, as the power of white noise
+    ("noise_power", "f8", D_GYRO_BIAS),  # the process noise that turns and vibration add
+    ("learnt", "f8", (2, PLATFORM_STATES)),  # its states as last estimated, and their variances
+    # A car's.
+    ("rocking", "f8"),  # rad/s, about level axes
+    ("idling", "f8", 2),  # the logarithm of the scatter that a stop allows, over that which stillness does
+    ("quiet_ticks", "i8"),  # in a row
+    ("top_speed", "f8"),  # lately; 0 if it has not clearly moved since it stood
+    ("speeds", "f8", SPEED_LABELS),  # each second's, or 0 if it is not known
+    ("speed_samples", "i8", SPEED_LABELS),  # how many samples had been taken by then
+    # A multirotor's.
+    ("earlier_wind", "f8", 3),
+    ("gust_power", "f8"),  # of the wind's random walk
+    ("drag_variance", "f8"),  # of its innovations
+)
+
+# It learns only from seconds that no late measurement can change, so replays and snapshots leave it alone.
+SPEED_MODEL = _record(
+    ("labels", "i8"),
+    ("next_second", "i8"),  # of this drive
+    ("centre", "f8", FEATURES),
+    ("weights", "f8", FEATURES),
+    ("older_weights", "f8", FEATURES),  # these are scored, since an outage too finds its weights old
+    ("covariance", "f8", (FEATURES, FEATURES)),
+    ("speed_range", "f8", 2),
+    ("moments", "f8", (3, 3)),  # weighted sums of the products of 1, the speed, and what was foreseen
+)
+
 SENSOR = _record(
     ("observes", "i2"),
     ("depends_on", "i2"),  # for a model in Python: a bit for each navigation error that it has depended on
@@ -215,6 +264,7 @@ SHARED = _record(
     ("blocks", BLOCK_TABLE),
     ("alignment", ALIGNMENT),
     ("stationarity", STATIONARITY),
+    ("platform", _PLATFORM),
     ("queue", _QUEUE),
     ("is_bare", "?"),
     ("bare_error", "f8", BASE_SIZE),  # one standard deviation of what a bare gyro may add to the errors
@@ -225,7 +275,7 @@ SHARED = _record(
     ("vibration_power", "f8"),  # of the accelerometer, as if it were white noise
     ("unfamiliar", "?"),
     ("unfamiliar_intervals", "i8"),
-    ("sensors", SENSOR, MOST_SENSORS),
+    ("sensors", SENSOR, SLOTS),
 )
 
 # One hypothesis, but for its covariance.
@@ -241,7 +291,7 @@ MEAN = _record(
     ("excess_nis", "f8"),
     ("gyro_noise_cut", "f8"),  # the logarithm of that by which its power is divided, while fixes come
     ("noise_factor", "f8"),  # on the IMU's white noise power
-    ("gates", _GATE, MOST_SENSORS),
+    ("gates", _GATE, SLOTS),
 )
 
 
@@ -287,6 +337,7 @@ SCRATCH = _record(
 FILTER = _record(
     *_fields(SHARED),
     ("scratch", SCRATCH),
+    ("speed_model", SPEED_MODEL),
     # These are written before they are read, and so need no clearing.
     ("estimates", ESTIMATE, HYPOTHESES + 1),
     ("work", "f8", (3 * MOST_COMPONENTS + 1, CAPACITY)),

@@ -14,6 +14,7 @@ from fusion.kernels.jit import helper, inline
 from fusion.kernels.kalman import times_covariance
 from fusion.kernels.layout import DUE, KIND, SIZE, START, TIME, VALUE, Estimate, Filter, Sensor
 from fusion.kernels.magnetic import adapt_distortion, learns_distortion
+from fusion.kernels.multirotor import adapt_drag_noise
 from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.simd import clear_row, put_row
 from fusion.kernels.vectors import cross, dot
@@ -107,7 +108,8 @@ def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
     then = rewind(f, e, t, f.scratch.change)
     if kind != layout.IN_PYTHON:
         model, z = layout.POSE if only_clones(row) else kind, e.residual[:]
-        rig = f.settings.mounting[:], f.earth[:], sensor.is_receiver
+        mounting = f.platform.axes[:] if slot >= layout.PLATFORM else f.settings.mounting[:]
+        rig = mounting, f.earth[:], sensor.is_receiver
         evaluate(model, row, then, rig, e.x[: f.blocks.states + 1], own, z, e.H[:])
         if not only_clones(row):
             to_residual(kind, row, z)
@@ -123,7 +125,7 @@ def linearize(f: Filter, e: Estimate, slot: int, row: Buffer) -> None:
         _ignore_height(f, e, m)
     if sensor.delay_state:
         linearize_delay(f, e, sensor.delay_state, m, t, then)
-    if sensor.observes == layout.SEES_SPEED:
+    if sensor.observes == layout.SEES_SPEED and slot != layout.PLATFORM:
         speeds.add_sway(e, sensor, row)
     for i in range(m * (t != f.clock.t)):
         _to_present(f, e, i)
@@ -175,7 +177,7 @@ def conclude(f: Filter, slot: int, event: int, row: Buffer, outcome: int) -> Non
     f.scratch.starts_reckoning = False
     if kind == layout.PRIOR_VELOCITY:
         f.clock.newest_interval = t
-    elif slot >= layout.FIRST_SENSOR and not f.scratch.has_waited:
+    elif layout.FIRST_SENSOR <= slot < layout.PLATFORM and not f.scratch.has_waited:
         f.clock.newest_measurement = t
         receiver.note_output(f, sensor, row)
     if outcome == layout.WAITING:
@@ -198,11 +200,13 @@ def _cross_check(f: Filter, slot: int, row: Buffer) -> None:
     sensor, outcome = f.sensors[slot], hypothesis(f, 0).outcome
     if outcome <= layout.RECOVERED and slot != layout.FLOOR:
         note_what_is_held(f, row)
+    if row[KIND] == layout.ROTOR_DRAG:
+        adapt_drag_noise(f)
     if speeds.can_be_refuted(f, sensor):
         speeds.judge_speed(f, slot, row)
     elif outcome <= layout.RECOVERED and sensor.observes & layout.FIX == layout.FIX:
         f.clock.fix_t = f.clock.t
-        for other in range(layout.FIRST_SENSOR, layout.MOST_SENSORS * (outcome == layout.RECOVERED)):
+        for other in range(layout.FIRST_SENSOR, layout.SLOTS * (outcome == layout.RECOVERED)):
             if speeds.may_be_suspended(f, f.sensors[other]):  # it may be what led the state astray
                 speeds.suspend(f, f.sensors[other])
 

@@ -2,7 +2,7 @@
 
 import math
 
-from fusion.kernels import layout, tuning
+from fusion.kernels import car, layout, tuning
 from fusion.kernels.buffers import put_vector, vector_at
 from fusion.kernels.covariance import fade, propagate, shear
 from fusion.kernels.earth import GRADIENT, normal_gravity, spin, vertical
@@ -33,6 +33,12 @@ def _is_gap(f: Filter, dt: float) -> bool:
 
 
 @inline
+def _loses_tilt(f: Filter, dt: float) -> bool:
+    """A car stays level through a gap, for as long as one manoeuvre lasts."""
+    return bool(dt > (tuning.UNSEEN_TIME if f.settings.platform == layout.CAR else LONG_GAP))
+
+
+@inline
 def integrate(f: Filter, e: Estimate, t: float, gyro: Vector, accel: Vector) -> None:
     """Move the mean to a new sample. The covariance follows later, by the integrals in `e.span`."""
     dt = t - f.clock.t
@@ -60,10 +66,12 @@ def _integrate_in_general(f: Filter, e: Estimate, elapsed: float, gyro: Vector, 
     new = corrected(f, e.x, gyro, accel)
     old = recalled(f, e, f.clock.samples - 1) if f.clock.samples else new
     dt, before = min(elapsed, tuning.LONGEST_COAST), navigation_of(e.x)
-    levelling = f.alignment.levelling or dt > LONG_GAP
+    levelling = f.alignment.levelling or _loses_tilt(f, dt)
     q, v, p = advance(f, e, before, old, new, dt, levelling, e.span)
     e.span_time += dt
-    if _is_gap(f, elapsed):
+    if _is_gap(f, elapsed) and f.settings.platform == layout.CAR and not levelling:
+        car.add_unseen_motion(f, e, v, max(abs(rotate(q, old[0])[2]), abs(rotate(q, new[0])[2])), dt)
+    elif _is_gap(f, elapsed):
         _add_unseen_motion(f, e, elapsed)
     if levelling:
         if f.clock.samples == 0 or dt > LONG_GAP:
@@ -108,7 +116,7 @@ def advance_clock(f: Filter, t: float, gyro: Vector, accel: Vector) -> bool:
     clock.long_gaps = clock.long_gaps + 1 if dt > LONG_GAP else 0
     if clock.samples == 0 or dt > LONG_GAP:
         clock.t = clock.t if clock.samples else -math.inf  # all that is earlier belongs to the first sample
-        f.alignment.levelling |= dt > LONG_GAP
+        f.alignment.levelling |= _loses_tilt(f, dt)
         f.alignment.levelling_until = t + tuning.AVERAGING_TIME
         clock.tick_origin, clock.next_tick = t, t + 1 / TICK_RATE
         clock.tick_samples, f.stationarity.resting = clock.samples + 1, False

@@ -3,9 +3,11 @@
 import math
 
 from fusion.kernels.jit import inline
-from fusion.kernels.vectors import Vector, add_scaled, dot, scaled
+from fusion.kernels.vectors import Vector, add_scaled, dot, scaled, without
 
 Quaternion = tuple[float, float, float, float]
+
+IDENTITY = (1.0, 0.0, 0.0, 0.0)
 
 
 @inline
@@ -62,6 +64,14 @@ def log(q: Quaternion) -> Vector:
     sine = math.sqrt(dot(axis, axis))
     angle = 2.0 * math.atan2(sine, abs(q[0]))
     return scaled(math.copysign(angle / sine if sine > 0.0 else 0.0, q[0]), axis)
+
+
+@inline
+def facing(forward: Vector, up: Vector) -> Quaternion:
+    """The turn into axes whose x lies along `forward`, and whose z lies as near to `up` as it then can."""
+    level = levelled(IDENTITY, without(forward, up))
+    x, y, _ = rotate(level, forward)
+    return compose(exp((0.0, 0.0, -math.atan2(y, x))), level)
 
 
 @inline

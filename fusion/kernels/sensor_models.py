@@ -7,7 +7,7 @@ from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
 from fusion.kernels.earth import local_axes, vertical
 from fusion.kernels.jit import helper
 from fusion.kernels.layout import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY, VALUE
-from fusion.kernels.rotations import Quaternion, compose, exp, inverse, log, rotate
+from fusion.kernels.rotations import IDENTITY, Quaternion, compose, exp, inverse, log, rotate
 from fusion.kernels.strapdown import Navigation
 from fusion.kernels.vectors import AXES, Vector, add, add_scaled, cross, dot, scaled, subtract
 
@@ -93,7 +93,9 @@ def evaluate(
         put_vector(H[0], D_ATTITUDE, add_scaled(axes[2], -steep, add_scaled(forward, -rise, axes[2])))
     elif kind == layout.MAGNETIC_FIELD:
         _magnetic_field(q, row[layout.DECLINATION], x, own, z, H)
-    elif kind in (layout.VELOCITY, layout.BODY_VELOCITY, layout.SIDE_SLIP):
+    elif kind == layout.ROTOR_DRAG:
+        _rotor_drag(body, v, inverse(to_imu), row[layout.THRUST], x, own, z, H)
+    elif kind in (layout.VELOCITY, layout.BODY_VELOCITY, layout.SIDE_SLIP, layout.GROUND_SPEED):
         swing = rotate(q, cross(rate, lever))
         put_vector(z, 0, add(v, swing))
         _put_block(H, 0, D_VELOCITY, 1.0)
@@ -116,6 +118,10 @@ def evaluate(
             if own:
                 _allow_for_chassis(rate, rotate(to_imu, AXES[2]), x, own, z, H)
             _keep_rows(z, H, 1, width)
+        elif kind == layout.GROUND_SPEED:  # its states are a relative error, and one in `LASTING_SIGMA`
+            speed, lasting = abs(z[0]), row[layout.LASTING_SIGMA]
+            _change_axes(IDENTITY, math.copysign(1.0 + x[own + 1], z[0]), H, 0, width)
+            z[0], H[0, own], H[0, own + 1] = (1.0 + x[own + 1]) * speed + lasting * x[own + 2], speed, lasting
     else:
         arm = rotate(q, lever)
         put_vector(z, 0, add(p, arm))
@@ -156,6 +162,33 @@ def _allow_for_chassis(rate: Vector, up_imu: Vector, x: Buffer, own: int, z: Buf
     z[1] -= sideways * speed + ahead * turning
     z[2] -= up * speed
     H[1, own], H[2, own + 1], H[1, own + 2], H[1, own + 3] = -speed, -speed, -turning, -turning * speed**2
+
+
+@helper
+def _rotor_drag(
+    body: Quaternion, v: Vector, to_body: Quaternion, thrust: float, x: Buffer, own: int, z: Buffer, H: Buffer
+) -> None:
+    """The specific force in the rotors' plane.
+
+    The added states are the wind; the drag for each m/s of airspeed along x and y, and for its square; and
+    the slopes of the thrust.
+    """
+    air = subtract(v, (x[own + 1], x[own + 2], 0.0))
+    _put_block(H, 0, D_VELOCITY, 1.0)
+    H[0, own] = H[1, own + 1] = -1.0
+    _put_turning(H, D_ATTITUDE, scaled(-1.0, air))
+    _change_axes(inverse(body), 1.0, H, 0, own + 3)
+    air, square = rotate(inverse(body), air), x[own + 6]
+    speed = math.sqrt(dot(air, air) + 1e-9)
+    bias = rotate(to_body, vector_at(x, layout.D_ACCEL_BIAS + 1))
+    for j in range(own + 3):
+        faster = dot(air, (H[0, j], H[1, j], H[2, j])) / speed
+        for i in range(2):
+            H[i, j] = -(x[own + 4 + i] + square * speed) * H[i, j] - square * faster * air[i]
+    for i in range(2):
+        z[i] = bias[i] + x[own + 7 + i] * thrust - (x[own + 4 + i] + square * speed) * air[i]
+        H[i, own + 3 + i], H[i, own + 5], H[i, own + 6 + i] = -air[i], -speed * air[i], thrust
+        put_vector(H[i], layout.D_ACCEL_BIAS, rotate(inverse(to_body), AXES[i]))
 
 
 @helper

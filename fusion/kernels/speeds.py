@@ -9,15 +9,21 @@ from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import Buffer, vector_at
 from fusion.kernels.covariance import admit_lost_speed, dead_reckons, has_fixes
 from fusion.kernels.gaussian_sum import heading_found, hypothesis
-from fusion.kernels.imu_buffer import reading
+from fusion.kernels.imu_buffer import ACCEL, vibration
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_VELOCITY, SIZE, TIME, VALUE, Estimate, Filter, Sensor
-from fusion.kernels.vectors import dot, subtract
+from fusion.kernels.vectors import dot
 
 
 @inline
 def has_had_fixes(f: Filter) -> bool:
     return bool(f.clock.fix_t > -math.inf)
+
+
+@inline
+def fixes_may_come(f: Filter) -> bool:
+    is_early = f.clock.t < f.alignment.levelling_until + tuning.UNSEEN_TIME
+    return bool(f.alignment.heading == layout.LOCAL and is_early)
 
 
 @inline
@@ -43,10 +49,8 @@ def awaits_heading(f: Filter, sensor: Sensor) -> bool:
     """A direction of travel fits a heading that is 180° off just as well, and would mislead the search."""
     if sensor.observes != layout.SEES_SPEED or f.clock.t - f.clock.forward_speed_t < tuning.RECENT_TIME:
         return False
-    fixes_may_come = (
-        f.alignment.heading == layout.LOCAL and f.clock.t < f.alignment.levelling_until + tuning.UNSEEN_TIME
-    )
-    return bool(not heading_found(f) if has_had_fixes(f) else fixes_may_come)
+    searches = f.clock.t - f.clock.fix_t < tuning.RECENT_TIME and not heading_found(f)
+    return bool(searches or fixes_may_come(f))
 
 
 @inline
@@ -61,13 +65,9 @@ def add_sway(e: Estimate, sensor: Sensor, row: Buffer) -> None:
 @inline
 def measure_vibration(f: Filter) -> None:
     """At a tick. Speeds come too often for the NIS to tell a shaken accelerometer from a slipping wheel."""
-    clock = f.clock
-    if f.settings.knocks and dead_reckons(f) and not f.has_prior and clock.tick_length < layout.BUFFER_ROWS:
-        squares = 0.0
-        for number in range(clock.samples - clock.tick_length, clock.samples):
-            change = subtract(reading(f, number)[1], reading(f, number - 1)[1])
-            squares += dot(change, change)
-        power = 0.5 * squares / (3 * clock.tick_length) * clock.typical_step
+    if f.settings.knocks and dead_reckons(f) and not f.has_prior:
+        has_wheels = f.clock.t - f.clock.forward_speed_t < tuning.RECENT_TIME
+        power = vibration(f, ACCEL) if has_wheels or f.settings.platform == layout.NO_PLATFORM else 0.0
         time = tuning.AVERAGING_TIME if power > f.vibration_power else tuning.UNSEEN_TIME
         f.vibration_power += (power - f.vibration_power) / (time * tuning.TICK_RATE)
 

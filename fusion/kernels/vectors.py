@@ -1,5 +1,7 @@
 """Vectors as tuples, which stay in registers."""
 
+import math
+
 from fusion.kernels.jit import inline
 
 Vector = tuple[float, float, float]
@@ -41,6 +43,12 @@ def dot(a: Vector, b: Vector) -> float:
 @inline
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline
+def unit(a: Vector) -> Vector:
+    direction: Vector = scaled(1.0 / math.sqrt(dot(a, a)), a)
+    return direction
 
 
 @inline

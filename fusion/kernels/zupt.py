@@ -5,28 +5,27 @@ Those are the zero-velocity update (ZUPT), the zero angular rate update (ZARU), 
 
 import math
 
-from fusion.kernels import layout, tuning
-from fusion.kernels.buffers import Buffer, put_vector, quaternion_at, vector_at
+from fusion.kernels import layout, stops, tuning
+from fusion.kernels.buffers import Buffer, quaternion_at, vector_at
 from fusion.kernels.covariance import dead_reckons
 from fusion.kernels.earth import spin
 from fusion.kernels.gaussian_sum import hypothesis, is_still
 from fusion.kernels.height import needs_ground
-from fusion.kernels.imu_buffer import reading
+from fusion.kernels.imu_buffer import ACCEL, GYRO, has_window, mean_and_scatter
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_GYRO_BIAS, D_VELOCITY, FLOOR, VALUE, ZARU, ZUPT, Filter, Sensor
+from fusion.kernels.own_rows import put_reading
 from fusion.kernels.rotations import inverse, rotate
 from fusion.kernels.tuning import AVERAGING_TIME, SIGNIFICANCE
-from fusion.kernels.vectors import ZERO, Vector, add_scaled, dot, subtract
-
-_GYRO, _ACCEL = range(2)
+from fusion.kernels.vectors import ZERO, dot, subtract
 
 
 @inline
 def _may_rest(f: Filter) -> bool:
     """To an IMU, a smooth cruise is rest too. So by default, something must be there to tell them apart."""
-    if f.settings.rest == layout.REST_WITH_SPEED:
+    if f.settings.rest == layout.REST_WITH_SPEED and f.settings.platform == layout.NO_PLATFORM:
         return bool(f.clock.t - f.clock.forward_speed_t < tuning.RECENT_TIME)
-    return bool(f.settings.rest == layout.REST_ON)
+    return bool(f.settings.rest != layout.REST_OFF)
 
 
 @inline
@@ -54,46 +53,24 @@ def weigh_speed(f: Filter, sensor: Sensor, row: Buffer) -> None:
 
 
 @helper
-def _mean_and_scatter(f: Filter, sensor: int) -> tuple[Vector, float]:
-    """Of the gyro's or the accelerometer's means over each of the last ticks: white noise is no motion."""
-    count, mean, squares = f.clock.tick_length, ZERO, 0.0
-    for first in range(f.clock.samples - layout.WINDOW_TICKS * count, f.clock.samples, count):
-        tick = ZERO
-        for number in range(first, first + count):
-            tick = add_scaled(tick, 1.0 / count, reading(f, number)[sensor])
-        mean, squares = add_scaled(mean, 1.0 / layout.WINDOW_TICKS, tick), squares + dot(tick, tick)
-    return mean, math.sqrt(max(squares / layout.WINDOW_TICKS - dot(mean, mean), 0.0))
-
-
-@helper
 def detect_stationarity(f: Filter) -> None:
     """At a tick, set how much the IMU has moved in the last second, and which constraints to try."""
     own, e = f.stationarity, hypothesis(f, 0)
     velocity, own.motion, own.resting = vector_at(e.x, D_VELOCITY + 1), math.inf, False
     own.next_constraint = FLOOR if f.settings.planar or f.clock.aided_t > -math.inf else layout.FIRST_SENSOR
     moving = dead_reckons(f) and dot(velocity, velocity) > tuning.SLOWEST_SPEED**2
-    has_window = layout.WINDOW_TICKS * f.clock.tick_length <= min(f.clock.samples, layout.BUFFER_ROWS)
-    if moving or f.alignment.levelling or not has_window or not (_may_rest(f) or _seeks_heading(f)):
+    moving &= f.settings.platform == layout.NO_PLATFORM  # a platform's own model holds the speed too loosely
+    if moving or f.alignment.levelling or not has_window(f) or not (_may_rest(f) or _seeks_heading(f)):
         return
-    rate, scatter = _mean_and_scatter(f, _GYRO)
+    rate, scatter = mean_and_scatter(f, GYRO)
     turning, variance = subtract(rate, vector_at(e.x, D_GYRO_BIAS + 1)), 0.0
     for i in range(D_GYRO_BIAS, D_GYRO_BIAS + 3):
         variance += e.P[i, i] / 3.0
     if dot(turning, turning) <= max(tuning.LARGEST_BIAS**2, SIGNIFICANCE**2 * variance):
-        own.motion = max(scatter / tuning.STILL_RATE, _mean_and_scatter(f, _ACCEL)[1] / tuning.STILL_FORCE)
+        rocking, shaking = scatter / tuning.STILL_RATE, mean_and_scatter(f, ACCEL)[1] / tuning.STILL_FORCE
+        is_car = f.settings.platform == layout.CAR
+        own.motion = stops.motion_beyond_idling(f, rocking, shaking) if is_car else max(rocking, shaking)
         own.next_constraint = ZUPT
-
-
-@helper
-def _put_reading(f: Filter, kind: int, m: int, value: Vector, sigma: float) -> bool:
-    """Make the scratch row a measurement at the IMU's own place."""
-    row = f.scratch.row
-    row[layout.TIME], row[layout.KIND], row[layout.SIZE] = f.clock.t, kind, m
-    put_vector(row, layout.LEVER_ARM, vector_at(f.settings.mounting, 4))
-    put_vector(row, VALUE, value)
-    for i in range(m * m):
-        row[VALUE + m + i] = sigma**2 if i % (m + 1) == 0 else 0.0
-    return True
 
 
 @helper
@@ -101,19 +78,21 @@ def put_constraint(f: Filter, slot: int) -> bool:
     """Whether the constraint in this slot holds now. If so, it is in the scratch row."""
     own, e = f.stationarity, hypothesis(f, 0)
     if slot == FLOOR and f.settings.planar:
-        return bool(_put_reading(f, layout.ON_FLOOR, 2, (0.0, f.alignment.floor, 0.0), tuning.FLOOR_SIGMA))
+        return bool(put_reading(f, layout.ON_FLOOR, 2, (0.0, f.alignment.floor, 0.0), tuning.FLOOR_SIGMA))
     if slot == FLOOR:
         if not needs_ground(f):
             return False
         return bool(
-            _put_reading(
+            put_reading(
                 f, layout.ON_GROUND, 1, (f.alignment.floor / tuning.TERRAIN_TIME, 0.0, 0.0), tuning.LOST_SPEED
             )
         )
     if slot == ZUPT:  # in the body's axes, so that it says nothing of the heading
         stands = is_still(f) and _may_rest(f) and f.clock.t - own.moving_t > AVERAGING_TIME
         sigma = tuning.STILL_FORCE / tuning.TICK_RATE
-        return bool(stands and _put_reading(f, layout.BODY_VELOCITY, 3, ZERO, sigma))
+        if f.settings.platform == layout.CAR:
+            stands, sigma = stands and stops.may_have_stopped(f), stops.STOP_SIGMA
+        return bool(stands and put_reading(f, layout.BODY_VELOCITY, 3, ZERO, sigma))
     # While the heading is sought, an idling IMU will do for a ZARU: an unknown bias would turn each
     # hypothesis away from the heading that it stands for.
     idling = _seeks_heading(f) and not f.has_prior and own.motion < tuning.IDLING
@@ -125,10 +104,10 @@ def put_constraint(f: Filter, slot: int) -> bool:
     )
     zaru.patience = tuning.LONGEST_SPIN if own.resting else math.inf
     # Whatever trembles may also turn slowly, which no number of samples averages away.
-    (rate, scatter), force = _mean_and_scatter(f, _GYRO), _mean_and_scatter(f, _ACCEL)[0]
+    (rate, scatter), force = mean_and_scatter(f, GYRO), mean_and_scatter(f, ACCEL)[0]
     least = layout.EARTH_RATE if own.resting else tuning.IDLING * tuning.STILL_RATE
     rate = subtract(rate, rotate(inverse(quaternion_at(e.x, 0)), spin(f.earth[:])))
-    _put_reading(f, layout.GYRO_BIAS, 3, rate, math.hypot(scatter, least))
+    put_reading(f, layout.GYRO_BIAS, 3, rate, math.hypot(scatter, least))
     speed = 0.0
     for i in range(D_VELOCITY, D_VELOCITY + 2):
         speed += e.x[i + 1] ** 2 + e.P[i, i] / SIGNIFICANCE**2

@@ -26,7 +26,8 @@ class Delay(NamedTuple):
 @dataclass(frozen=True)
 class Calibration:
     """`delays` is by sensor name, and holds those that the motion shows. `notes` say what it does not.
-    `refuted` names the sensors of speed with which the fixes fitted worse than without.
+    `refuted` names the sensors of speed with which the fixes fitted worse than without. `platform` is the
+    one whose motion model they bear out.
 
     Pass it to `EKF` as `calibration`, or take its delays out of a series with `corrected`.
     """
@@ -35,6 +36,7 @@ class Calibration:
     mounting: Mounting | None = None
     notes: tuple[str, ...] = ()
     refuted: tuple[str, ...] = ()
+    platform: str | None = None
 
     def __post_init__(self) -> None:
         for name, (seconds, sigma) in self.delays.items():
@@ -60,4 +62,6 @@ class Calibration:
         parts = [f"{name} is stamped {Delay(*delay)}" for name, delay in self.delays.items()]
         if self.mounting:
             parts.append(f"the IMU sits at {self.mounting.angles}")
+        if self.platform:
+            parts.append(f"it moves like a {self.platform}")
         return "; ".join(parts)

@@ -9,7 +9,7 @@ from fusion.kernels import layout
 from fusion.measurements.added_state import AddedState
 from fusion.measurements.built_in import BuiltIn
 
-_CHASSIS = {
+CHASSIS = {
     "misalignment": AddedState(np.zeros(2), 0.1, awaits_fixes=True),  # rad; of travel, to the left and up
     "axle": AddedState(0.0, 1.0, awaits_fixes=True),  # m behind
     "slip": AddedState(0.0, 0.005, awaits_fixes=True),  # rad for each m/s² of a turn
@@ -74,4 +74,4 @@ class NoSideSlip(BuiltIn):
         self._set_options()
 
     def _added_states(self) -> dict[str, AddedState]:
-        return {f"{self.name}.{part}": state for part, state in _CHASSIS.items()}
+        return {f"{self.name}.{part}": state for part, state in CHASSIS.items()}
