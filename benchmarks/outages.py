@@ -5,19 +5,26 @@ cut by their true times, until 1 s after an outage. The score is the horizontal 
 """
 
 import argparse
+from functools import partial
+from itertools import product
 
 import numpy as np
 from tabulate import tabulate
 
-from benchmarks.faults.common import as_command, corpus, misses, receiver_of
+from benchmarks.faults.common import ELLIPSE, as_command, corpus, misses, receiver_of
 
 SETS = {"cars": ("hipnuc", "rtkexplorer", "wid", "neu"), "inertialnav": ("inertialnav",)}
 OUTAGES = {30: 90, 120: 240}  # s that they last, and s from each start to the next
 LEAST_DISTANCE = 50.0  # m
+RUNS = {
+    "default": {},
+    "--no-learned-speed": {"learned_speed": False},
+    "--platform none": {"platform": "none"},
+}
 
 
 def outage_errors(recording, length, run=as_command):
-    """A row for each outage that counts: the error, and whether truth is inside the 95% ellipse."""
+    """A row for each outage that counts: the error, and its NEES."""
     truth, lag, period = recording.truth, float(recording.info["gnss_lag_s"]), OUTAGES[length]
     starts = np.arange(recording.t[0] + period, recording.t[-1] - length, period)
 
@@ -40,14 +47,25 @@ def outage_errors(recording, length, run=as_command):
 def rows(split):
     for name, sources in SETS.items():
         logs = corpus(*(f"{source}/{split}/*" for source in sources))
-        for length in OUTAGES:
-            errors, inside = np.vstack([outage_errors(log, length) for log in logs]).T
-            if len(errors):
-                yield name, length, len(errors), *np.quantile(errors, [0.5, 0.9]), inside.mean()
+        for length, (run, settings) in product(OUTAGES, RUNS.items()):
+            found = [outage_errors(log, length, partial(as_command, **settings)) for log in logs]
+            errors, nees = np.vstack(found).T
+            if len(errors) and (name == "cars" or "learned_speed" not in settings):
+                honesty = np.mean(nees <= ELLIPSE), nees.mean() / 2
+                yield name, length, run, len(errors), *np.quantile(errors, [0.5, 0.9]), *honesty
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", default="val")
-    headers = ["Set", "Outage, s", "Count", "Median, m", "90th percentile, m", "In 95%"]
+    headers = [
+        "Set",
+        "Outage, s",
+        "Run",
+        "Count",
+        "Median, m",
+        "90th percentile, m",
+        "In 95%",
+        "NEES per axis",
+    ]
     print(tabulate(rows(parser.parse_args().split), headers, "pipe", floatfmt=".3g"))

@@ -15,6 +15,7 @@ from fusion.pipeline.settings import Settings
 from sim.aiding import origin_of
 
 load_prior = cache(learned.load)
+ELLIPSE = chi2.ppf(0.95, 2)  # the NEES on the edge of the 95% ellipse
 SETTLING = 20.0  # s at the start that are not scored
 
 
@@ -36,7 +37,7 @@ def as_library(recording, measurements, smooth=False):
 
 
 def misses(track, recording, t):
-    """The horizontal distance from truth at times `t`, and whether truth is inside the 95% ellipse."""
+    """The horizontal distance from truth at times `t`, and its NEES."""
     track, true = track.in_one_frame(), recording.truth.position_at(t)
     if track.origin:
         true = to_geodetic(true, origin_of(recording))
@@ -46,15 +47,15 @@ def misses(track, recording, t):
         miss = (true - track.position_at(t))[:, :2]
     cov = track.position_cov[np.searchsorted(track.t, t).clip(max=len(track) - 1), :2, :2]
     nees = np.sum(miss * np.linalg.solve(cov, miss[..., None])[..., 0], axis=1)
-    return np.linalg.norm(miss, axis=1), nees <= chi2.ppf(0.95, 2)
+    return np.linalg.norm(miss, axis=1), nees
 
 
 def scored(track, recording, start=-np.inf, end=np.inf):
     """The RMS error and the coverage, at about ten of truth's own rows a second."""
     t = recording.truth.t
     t = t[(t >= max(track.t[0] + SETTLING, start)) & (t <= min(track.t[-1], end))]
-    distances, inside = misses(track, recording, t[np.unique(t // 0.097, return_index=True)[1]])
-    return rms(distances), inside.mean()
+    distances, nees = misses(track, recording, t[np.unique(t // 0.097, return_index=True)[1]])
+    return rms(distances), np.mean(nees <= ELLIPSE)
 
 
 def rms(values):

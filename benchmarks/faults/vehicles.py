@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 import fusion
 import sim
-from benchmarks.faults.common import as_command, as_library, corpus, receiver_of, scored
+from benchmarks.faults.common import ELLIPSE, as_command, as_library, corpus, receiver_of, scored
 from benchmarks.outages import outage_errors
 
 RUNS = as_library, as_command
@@ -81,7 +81,12 @@ def side_slip_outages():
     for length in (30, 120):
         rows = np.vstack([outage_errors(log, length, _with_constraint) for log in logs])
         figures = "error at the end: median and 90th percentile; in 95%"
-        yield f"{length} s outages", figures, *np.quantile(rows[:, 0], [0.5, 0.9]), rows[:, 1].mean()
+        yield (
+            f"{length} s outages",
+            figures,
+            *np.quantile(rows[:, 0], [0.5, 0.9]),
+            np.mean(rows[:, 1] <= ELLIPSE),
+        )
 
 
 def _with_constraint(log, fixes):

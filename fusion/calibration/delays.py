@@ -17,6 +17,7 @@ from fusion.measurements.gnss import Gnss
 from fusion.measurements.mean_velocity import VelocityPrior
 from fusion.measurements.pose import Pose
 from fusion.measurements.position import Position, Velocity
+from fusion.measurements.wheels import NoSideSlip
 from fusion.mounting import Mounting
 from fusion.priors.running import Replay, run_prior
 from fusion.recording import Recording
@@ -52,14 +53,18 @@ class Trials:
         reckons: bool = False,
         platform: str | None = None,
     ) -> Trajectory:
-        """With `delays` taken out of the stamps. The sensors named in `free` learn what is left of theirs."""
+        """With `delays` taken out of the stamps. The sensors named in `free` learn what is left of theirs.
+
+        A platform takes the place of the prior, and of `NoSideSlip`.
+        """
         moved, t = [], self.imu.t
-        for one in [*series, *(self.speeds if reckons else ())]:
+        speeds = [one for one in self.speeds if reckons and not (platform and isinstance(one, NoSideSlip))]
+        for one in [*series, *speeds]:
             one = one.shifted(-delays[one.name].seconds if one.name in delays else 0.0)
             if one.name in [*free][:_MOST_SENSORS] or one.name in delays:
                 one.stamp_delay = delay_state(0.0, _SEARCHED * (one.name in free))
             moved.append(one[(one.t >= t[0]) & (one.t <= t[-1])])
-        prior = self._replayed if reckons else None
+        prior = self._replayed if reckons and not platform else None
         return EKF(prior, platform=platform, mounting=self.mounting, live=False).run(self.imu, moved)
 
     def learn(

@@ -7,6 +7,7 @@ import numpy as np
 
 from fusion.calibration import clock
 from fusion.calibration.delays import FAR, Trials, likelihood_gain
+from fusion.calibration.platform import platform_of
 from fusion.calibration.travel import travel_mounting
 from fusion.calibration.wheels import checked_mounting, signed, wheels_of
 from fusion.kernels.layout import TIME
@@ -30,7 +31,7 @@ _LONGEST = 900.0  # s; of a longer log, the stretch with the most turning is use
 def calibrate(
     recording: Recording, prior: VelocityPrior | None = None, *, mounting: Mounting | None = None
 ) -> Calibration:
-    """What a log shows of its sensors' delays, clock offsets of up to a minute included, and of its mounting.
+    """What a log shows of its platform, its mounting, and its sensors' delays of up to a minute.
 
     It uses the IMU and `recording.measurements`, never truth. With a `prior`, a walk shows its clocks too.
     A `mounting` that you give is taken as it is; the log's own is checked.
@@ -64,7 +65,9 @@ def calibrate(
         ):
             refuted, learnt = ((wheels or speeds[0]).name,), {}
         fine |= {name: one for name, one in learnt.items() if abs(one.seconds) < FAR / 2 or name in rough}
-    if fixes and not (found or wheels or prior):
+    trials.speeds = [one for one in speeds if one.name not in refuted]
+    platform = platform_of(trials, fixes, rough | fine, track) if places else None
+    if fixes and not (found or wheels) and (platform == "car" or not (prior or platform)):
         found = travel_mounting(track)
 
     notes += [
@@ -81,7 +84,7 @@ def calibrate(
         if name in learning or abs(one.seconds) > SIGNIFICANCE * one.sigma
     }
     far = {name: one for name, one in rough.items() if abs(one.seconds) > FAR}
-    return Calibration(far | clear, found, tuple(notes), refuted)
+    return Calibration(far | clear, found, tuple(notes), refuted, platform)
 
 
 def joined(series: Iterable[Measurement]) -> tuple[Measurement, ...]:

@@ -15,6 +15,7 @@ import learned
 from fusion.cli import options
 from fusion.evaluation.modes import FUSED
 from fusion.evaluation.tables import score_table
+from fusion.kernels.layout import PLATFORMS
 from fusion.mounting import Mounting
 from fusion.pipeline.results import name_of
 from fusion.pipeline.runs import Outcome, run_log, run_logs
@@ -30,6 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also write this; may be repeated")  # fmt: skip
     add("--frame", choices=("imu", "body"), default="imu", help="whose track to write (default: imu)")
     add("--smooth", action="store_true", help="let each row use the whole log, not only its past")
+    add("--platform", choices=PLATFORMS, help="whose motion model to use (default: found from the fixes)")
+    add("--no-learned-speed", dest="learned_speed", action="store_false",
+        help="do not learn a car's speed from its vibration")  # fmt: skip
     add("--planar", action="store_true", help="the body stays on one level floor")
     add("--declination", type=float, metavar="DEG",
         help="east of true north; the magnetometer then gives north")  # fmt: skip

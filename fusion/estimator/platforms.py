@@ -21,7 +21,11 @@ NOISE = {
 }
 # In the order that `kernels.sensor_models` and `layout.PLATFORM_BLOCKS` have.
 _STATES = {
-    "car": [replace(state, awaits_fixes=False) for state in CHASSIS.values()],
+    "car": [  # another load tips the body, and moves its weight between the axles
+        replace(state, awaits_fixes=False, walk=state.sigma * 1e-3)
+        for state in CHASSIS.values()
+        if state.sigma
+    ],
     "multirotor": [
         AddedState(np.zeros(3), 3.0, nature="vector"),  # the wind in m/s; its third number is not used
         AddedState(np.full(2, 0.3), 0.2, 1e-3),  # drag along x and y in 1/s; known airframes have 0.15 to 0.5

@@ -16,9 +16,13 @@ from fusion.kernels.stops import note_motion
 from fusion.kernels.strapdown import navigation_of
 from fusion.kernels.vectors import AXES, ZERO, Vector, blend, cross, dot, scaled, unit
 
-MISALIGNMENT = 0.1  # rad, standard deviation; of the axes as they are first found
+_MISALIGNMENT = 0.1  # rad, standard deviation; of a mounting that is given
+_FOUND_MISALIGNMENT = 0.3  # of one that is found; it is wide, since the velocity that gave it is to refine it
 _CORNERING_NOISE = 2.0  # √s; the accelerometer's noise density for each m/s² of its scale factor's error
 _PATH_NOISE = 0.01  # √s; the position's, for each m/s: an antenna's unknown place, and a delay that varies
+_PATH_TIME = (
+    100.0  # s; between fixes that noise takes this long to double the variance, so fine ones stay fine
+)
 # The NHC's standard deviations. They are for ten samples a second of errors that last about as long.
 _SIDEWAYS, _UPWARD = 0.05, 0.3  # m/s
 _PITCHING = 0.02  # rad, by which the body points above its path
@@ -36,17 +40,18 @@ def follow(f: Filter, imu_rate: Vector) -> None:
     q, v, _ = navigation_of(e.x)
     rate, speed = rotate(q, imu_rate), math.hypot(v[0], v[1])
     own.rocking = math.hypot(rate[0], rate[1])
+    most = e.P[D_POSITION, D_POSITION] / _PATH_TIME if has_fixes(f) else math.inf
     for i in range(3):
         own.noise_power[D_VELOCITY + i] += (
             _CORNERING_NOISE * f.settings.scale_sigmas[ACCEL] * rate[2] * speed
         ) ** 2
-        own.noise_power[D_POSITION + i] = (_PATH_NOISE * speed) ** 2
+        own.noise_power[D_POSITION + i] = min((_PATH_NOISE * speed) ** 2, most)
     if note_motion(f) and not f.alignment.levelling:
         _find_axis(f, e)
     # Wheels read along the body's x axis, so with them even the default mounting is meant.
     is_given = f.settings.is_mounted or (f.clock.forward_speed_t > -math.inf and not f.has_prior)
     if is_given and not (own.has_axes or has_fixes(f) or fixes_may_come(f)):
-        _take_axes(f, quaternion_at(f.settings.mounting, 0))
+        _take_axes(f, quaternion_at(f.settings.mounting, 0), _MISALIGNMENT)
 
 
 @helper
@@ -69,7 +74,7 @@ def _find_axis(f: Filter, e: Estimate) -> None:
     own, (q, v, _) = f.platform, navigation_of(e.x)
     if (
         f.count > 1
-        or _direction_variance(e, v) > 2.0 * MISALIGNMENT**2
+        or _direction_variance(e, v) > 2.0 * _MISALIGNMENT**2
         or (own.has_axes and not has_fixes(f))
     ):
         return
@@ -79,21 +84,21 @@ def _find_axis(f: Filter, e: Estimate) -> None:
     axis = blend(axis, scaled(math.copysign(1.0, dot(seen, axis)), seen), share)  # either end will do
     put_vector(own.axis, 0, axis)
     fits = own.has_axes and abs(rotate(quaternion_at(own.axes, 0), unit(axis))[0]) > math.cos(
-        3 * MISALIGNMENT
+        _FOUND_MISALIGNMENT
     )
     if own.axis_ticks >= layout.WINDOW_TICKS and not fits:
-        _take_axes(f, facing(unit(axis), rotate(inverse(q), AXES[2])))
+        _take_axes(f, facing(unit(axis), rotate(inverse(q), AXES[2])), _FOUND_MISALIGNMENT)
 
 
 @helper
-def _take_axes(f: Filter, from_imu: Quaternion) -> None:
+def _take_axes(f: Filter, from_imu: Quaternion, sigma: float) -> None:
     put_quaternion(f.platform.axes, 0, from_imu)
     f.platform.has_axes, first = True, f.sensors[layout.PLATFORM].first_state
     for k in range(f.count):
         for i in range(first, first + 2):
             e = hypothesis(f, k)
             fade(f, e, i, 0.0)
-            e.x[i + 1], e.P[i, i] = 0.0, MISALIGNMENT**2
+            e.x[i + 1], e.P[i, i] = 0.0, sigma**2
 
 
 @helper

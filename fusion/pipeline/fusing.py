@@ -2,13 +2,14 @@
 
 import copy
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fusion._checks import Array
-from fusion.diagnostics import SensorReport
+from fusion.diagnostics import MODELS, Diagnostics, SensorReport
 from fusion.evaluation.alignment import align
 from fusion.evaluation.metrics import Scores
 from fusion.evaluation.modes import FUSED, score_modes, three_modes
@@ -54,6 +55,8 @@ def fuse(recording: Recording, settings: Settings, load_prior: PriorLoader) -> F
             mounting=plan.mounting,
             planar=settings.planar,
             rest=plan.rest,
+            platform=plan.platform,
+            learned_speed=settings.learned_speed,
         )
 
     plan, began = plan_for(recording, settings, load_prior), time.perf_counter()
@@ -83,20 +86,38 @@ def _cautions(trajectory: Trajectory, plan: Plan) -> list[str]:
         if plan.unsuited and sigma > _LARGEST_SIGMA:
             raise ValueError(
                 f"the pedestrian prior does not suit, since {plan.unsuited}. Without one, {drift}. "
-                "Add fixes or wheel speeds, choose another with --prior, "
+                "Add fixes or wheel speeds, name the machine with --platform, choose another with --prior, "
                 "or give --prior none to have that track all the same."
             )
         cautions.append(f"{drift}.")
+    if plan.platform:
+        cautions += _platform_cautions(plan, plan.platform, diagnostics, sigma)
     if diagnostics.prior_out_of_depth:
         cautions.append(
             f"the prior {plan.prior} was out of distribution: {diagnostics.unfamiliar:.0%} of the motion is "
-            "unlike its training, so do not trust this track. Choose another with --prior, or train one."
+            "unlike its training, so do not trust this track. Choose another with --prior, train one, or "
+            "name the machine with --platform."
         )
     for name in plan.calibration.refuted:
         cautions.append(f"{name} is left out, since the fixes fit better without it. {_CHECK_SPEED}")
     for name, sensor in diagnostics.sensors.items():
         cautions += [] if sensor.is_internal else _faults(name, sensor, float(trajectory.t[0]))
     return cautions
+
+
+def _platform_cautions(plan: Plan, platform: str, diagnostics: Diagnostics, sigma: float) -> Iterator[str]:
+    model = diagnostics.sensors.get(MODELS[platform])
+    counts = model.counts if model else Counter()
+    if counts["outlier"] + counts["suspended"] > counts["accepted"]:
+        yield f"the motion does not fit the model of a {platform}. Try another --platform, or none."
+    if replace(plan, platform=None).is_held:
+        return
+    if not counts["accepted"] and sigma > _LARGEST_SIGMA:
+        raise ValueError(
+            f"nothing holds the position, which is uncertain by {sigma:.3g} m at the end: the log does not show "
+            f"which way the IMU faces on the {platform}. Start it at rest, give --mount-rpy, or add fixes."
+        )
+    yield f"only the model of a {platform} holds the position, which is uncertain by {sigma:.3g} m at the end."
 
 
 def _faults(name: str, sensor: SensorReport, began: float) -> Iterator[str]:

@@ -36,7 +36,7 @@ class Inspection:
             self.rests = rest_periods(recording) - recording.t[0]
         except ValueError as error:
             self.plan = f"stops: {error}"
-        self.verdict = _suitability(recording, load_prior)
+        self.verdict = _suitability(recording, self.calibration.platform, load_prior)
 
     def __str__(self) -> str:
         r, info = self.recording, self.recording.info
@@ -69,8 +69,8 @@ class Inspection:
         return "\n".join(f"{name:<17} {text}" for name, text in rows if text)
 
 
-def _suitability(recording: Recording, load_prior: PriorLoader) -> str:
-    if reason := why_not_on_foot(recording):
+def _suitability(recording: Recording, platform: str | None, load_prior: PriorLoader) -> str:
+    if reason := why_not_on_foot(recording, platform):
         return f"does not suit: {reason}"
     try:
         diagnostics = EKF(load_prior(ON_FOOT), live=False).run(recording).diagnostics

@@ -1,4 +1,4 @@
-"""Choosing the sensors, prior, noise and mounting that suit a log."""
+"""Choosing the sensors, prior, platform, noise and mounting that suit a log."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +7,7 @@ import numpy as np
 
 from fusion.calibration.finding import calibrate, joined
 from fusion.calibration.wheels import signed, wheels_of
+from fusion.estimator.platforms import checked_platform
 from fusion.io import kalibr
 from fusion.io.options import sensor_of
 from fusion.measurements.base import Measurement
@@ -43,13 +44,15 @@ class Plan:
     rest: bool | None
     notes: tuple[str, ...]
     calibration: Calibration
+    platform: str | None
 
     @property
     def is_held(self) -> bool:
-        return self.prior is not None or _is_held(self.measurements)
+        return bool(self.prior or self.platform) or _is_held(self.measurements)
 
     def __str__(self) -> str:
         sources = [f"the prior {self.prior}"] * bool(self.prior) + [one.name for one in self.measurements]
+        sources += [f"the motion model of a {self.platform}"] * bool(self.platform)
         why = f"; no prior, since {self.unsuited}" if self.unsuited else ""
         return f"the IMU with {', '.join(sources) or 'nothing'}{why}"
 
@@ -67,7 +70,8 @@ def plan_for(recording: Recording, settings: Settings, load_prior: PriorLoader |
         series += [NoSideSlip(wheels.t, name="no side slip")] * (
             WheelSpeed in kinds and NoSideSlip not in kinds
         )
-    unsuited = why_not_on_foot(recording) if settings.prior is None else None
+    stated = checked_platform(settings.platform)
+    unsuited = why_not_on_foot(recording, stated) if settings.prior is None else None
     prior = None if unsuited or settings.prior == "none" else settings.prior or ON_FOOT
 
     helper = load_prior(prior) if prior and load_prior else None
@@ -75,6 +79,11 @@ def plan_for(recording: Recording, settings: Settings, load_prior: PriorLoader |
         replace(recording, measurements=tuple(series)), helper, mounting=settings.mounting
     )
     series = [calibration.corrected(one) for one in series if one.name not in calibration.refuted]
+    platform = stated
+    if settings.platform is None and settings.prior in (None, "none") and calibration.platform:
+        platform = calibration.platform
+        prior, unsuited = None, why_not_on_foot(recording, platform) if settings.prior is None else None
+    series = [one for one in series if not (platform == "car" and isinstance(one, NoSideSlip))]
     notes += [*calibration.notes, *_clock_notes(calibration)]
     mounting = (
         calibration.mounting if wheels or NoSideSlip in kinds else settings.mounting or recording.mounting
@@ -85,8 +94,8 @@ def plan_for(recording: Recording, settings: Settings, load_prior: PriorLoader |
         raise ValueError("--declination needs the log's magnetometer, and there is none in use.")
     # No aircraft flies quietly. A cruising car does, so there rest is left to its wheels.
     rest = True if recording.info.get("platform") in _AIRCRAFT else None
-    noise = noise_for(settings.noise) or (_ROBOT_NOISE if wheels and prior is None else None)
-    return Plan(tuple(series), prior, unsuited, mounting, noise, rest, tuple(notes), calibration)
+    noise = noise_for(settings.noise) or (_ROBOT_NOISE if wheels and not (prior or platform) else None)
+    return Plan(tuple(series), prior, unsuited, mounting, noise, rest, tuple(notes), calibration, platform)
 
 
 def _clock_notes(calibration: Calibration) -> list[str]:
@@ -97,11 +106,13 @@ def _clock_notes(calibration: Calibration) -> list[str]:
     ]
 
 
-def why_not_on_foot(recording: Recording) -> str | None:
+def why_not_on_foot(recording: Recording, platform: str | None = None) -> str | None:
+    if platform:
+        return f"the machine is a {platform}"
     if any(isinstance(one, WheelSpeed) for one in recording.measurements):
         return "the log has wheel speeds"
-    if (platform := recording.info.get("platform", ON_FOOT)) not in _CARRIED:
-        return f"the log is from a {platform}"
+    if (label := recording.info.get("platform", ON_FOOT)) not in _CARRIED:
+        return f"the log is from a {label}"
     if any(_outruns(one) for one in recording.measurements if sensor_of(one) in ("gnss", "position")):
         return "the fixes move faster than a runner"
     if recording.rate < 0.9 * LOWEST_RATE and _is_held(recording.measurements):

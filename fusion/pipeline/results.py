@@ -113,6 +113,7 @@ def _report(path: Path, recording: Recording, fused: Fused, settings: Settings) 
     chosen = {
         "path": path,
         "prior": plan.prior or "none",
+        "platform": plan.platform or "none",
         "noise": asdict(plan.noise) if plan.noise else "the default",
         "mounting": mounting,
         "reading": vars(settings.reading),

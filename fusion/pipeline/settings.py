@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from fusion._checks import checked
+from fusion.estimator.platforms import checked_platform
 from fusion.io.options import ReadOptions
 from fusion.measurements.mean_velocity import VelocityPrior
 from fusion.mounting import Mounting
@@ -25,6 +26,8 @@ class Settings:
     gnss_sigma: the fixes' standard deviation in metres, east and north; in height it is twice that.
     gnss_delay: how many seconds late the receiver's stamps are.
     gnss_lever_arm: the antenna's place in body axes, in metres.
+    platform: "car", "multirotor" or "none".
+    learned_speed: whether a car's speed is learnt while aided, and fused in outages.
     """
 
     reading: ReadOptions = field(default_factory=ReadOptions)
@@ -41,8 +44,11 @@ class Settings:
     gnss_sigma: float | None = None
     gnss_delay: float | None = None
     gnss_lever_arm: Sequence[float] | None = None
+    platform: str | None = None
+    learned_speed: bool = True
 
     def __post_init__(self) -> None:
+        checked_platform(self.platform)
         if self.frame not in ("imu", "body"):
             raise ValueError(f"frame is {self.frame!r}; expected imu or body.")
         if self.gnss_sigma is not None and not 0 < self.gnss_sigma < math.inf:
