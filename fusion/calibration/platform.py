@@ -12,8 +12,9 @@ from fusion.measurements.calibration import Delay
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
-_OUTAGE, _PERIOD = 10.0, 25.0  # s
-_CLEAR_GAIN = {"car": 4.0, "multirotor": 0.0}  # in twice the log likelihood; drag has a test of its own
+_OUTAGES, _PERIOD = (10.0, 20.0), 2.5  # s, the shortest and the longest; and in outages, from start to start
+# In twice the log likelihood: at the outages' ends, and overall. A clear drag need only do no harm.
+_LEAST_GAINS = {"car": (4.0, 0.0), "multirotor": (-10.0, -10.0)}
 _MOST_REJECTED, _LOOSEST_NHC = 0.25, 0.15  # a share; and a mean NIS, which on real cars is under 0.1
 _DRAG_RANGE, _MOST_UNEVEN = (0.05, 1.0), 2.5  # 1/s, and the ratio of the two axes' drags
 
@@ -25,7 +26,8 @@ def platform_of(
     if (start := track.diagnostics.heading_found_at) is None:
         return None
     platform, name = "multirotor" if _leans_into_acceleration(trials.imu, track) else "car", fixes[0].name
-    kept = [one[_is_kept(one.t - delays.get(one.name, (0.0,))[0] - start)] for one in fixes]
+    outage = float(np.clip(trials.imu.duration / 15, *_OUTAGES))
+    kept = [one[_is_kept((one.t - delays.get(one.name, (0.0,))[0] - start) / outage)] for one in fixes]
     ours = trials.run(kept, delays, reckons=True, platform=platform).diagnostics
     if not _fits(platform, ours):
         return None
@@ -36,13 +38,14 @@ def platform_of(
         )
         gains, waits = other.cost - sensor.cost, np.diff(sensor.t, prepend=sensor.t[0])
         overall = np.nansum(gains * waits.clip(max=1.0))  # a second's fixes share their errors
-        if np.nansum(gains[waits >= _OUTAGE]) <= _CLEAR_GAIN[platform] or overall <= 0:
+        if not np.greater((np.nansum(gains[waits >= outage]), overall), _LEAST_GAINS[platform]).all():
             return None
     return platform
 
 
 def _is_kept(since: np.ndarray) -> np.ndarray:
-    return np.asarray((since < _OUTAGE) | ((since - _OUTAGE) % _PERIOD >= _OUTAGE))
+    """`since` is the time from when the heading was found, in outages."""
+    return np.asarray((since < 1) | ((since - 1) % _PERIOD >= 1))
 
 
 def _leans_into_acceleration(imu: Recording, track: Trajectory) -> bool:

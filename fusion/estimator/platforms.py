@@ -37,6 +37,7 @@ _SPEED_ERRORS = {
     "platform.speed_scale": AddedState(0.0, 0.1, time=300.0),  # another road surface
     "platform.speed_error": AddedState(0.0, 1.0, time=8.0),  # in its own standard deviations
 }
+_IDLING = 1.0, 2.0  # times the scatter that stillness allows the gyro and the accelerometer, until stops tell
 _DRAG_MISFIT, _GUSTS = 0.3, 0.1  # m/s², and m/s/√s; until the flight shows its own
 
 
@@ -57,6 +58,7 @@ def on_platform(setup: Setup, platform: str | None, learned_speed: LearnedSpeed 
     state = ErrorState(setup.frozen, setup.blocks)
     own, state.shared["settings"]["platform"] = state.shared["platform"], layout.PLATFORMS.index(platform)
     own["axes"][0], own["drag_variance"], own["gust_power"] = 1.0, _DRAG_MISFIT**2, _GUSTS**2
+    own["idling"] = np.log(_IDLING)
     add_scale_factors(state, setup)  # first, since each state before them adds to the cost of a step
     add_recent_position(state)
     names = (f"platform.{name}" for name in layout.PLATFORM_BLOCKS[platform])

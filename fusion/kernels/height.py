@@ -10,7 +10,7 @@ from fusion.kernels.vectors import dot
 
 
 @helper
-def note_what_is_held(f: Filter, row: Buffer) -> None:
+def note_what_is_held(f: Filter, row: Buffer, may_hold_height: bool) -> None:
     """After a sensor's update: whether it holds the motion at all, and whether it holds its vertical part."""
     H, m = hypothesis(f, 0).H, int(row[SIZE])
     for i in range(m):
@@ -18,7 +18,7 @@ def note_what_is_held(f: Filter, row: Buffer) -> None:
         whole, upward = dot(v, v) + dot(p, p), v[2] ** 2 + p[2] ** 2
         if whole > 0.0:
             f.clock.aided_t = f.clock.t
-            has_say = row[VALUE + m + i * (m + 1)] < layout.NO_SAY**2
+            has_say = may_hold_height and row[VALUE + m + i * (m + 1)] < layout.NO_SAY**2
             if has_say and tuning.SIGNIFICANCE**2 * upward > whole:
                 f.clock.height_t = f.clock.t
 

@@ -183,9 +183,13 @@ _PLATFORM = _record(
     ("noise_power", "f8", D_GYRO_BIAS),  # the process noise that turns and vibration add
     ("learnt", "f8", (2, PLATFORM_STATES)),  # its states as last estimated, and their variances
     # A car's.
+    ("turn_ticks", "i8"),  # `first_turn` explains these three
+    ("turn_means", "f8", (3, 3)),
+    ("turn_square", "f8"),
     ("rocking", "f8"),  # rad/s, about level axes
     ("idling", "f8", 2),  # the logarithm of the scatter that a stop allows, over that which stillness does
     ("quiet_ticks", "i8"),  # in a row
+    ("smooth_ticks", "f8"),  # lately, in which it was quiet and yet moved
     ("top_speed", "f8"),  # lately; 0 if it has not clearly moved since it stood
     ("speeds", "f8", SPEED_LABELS),  # each second's, or 0 if it is not known
     ("speed_samples", "i8", SPEED_LABELS),  # how many samples had been taken by then

@@ -4,6 +4,7 @@ import math
 
 from fusion.kernels import layout, receiver, speeds
 from fusion.kernels.buffers import Buffer, vector_at
+from fusion.kernels.car_axes import start_again
 from fusion.kernels.covariance import dead_reckons, may_ride, restart_recent_position
 from fusion.kernels.delay import enqueue, linearize_delay, must_wait, sampled_at
 from fusion.kernels.earth import vertical
@@ -17,6 +18,7 @@ from fusion.kernels.magnetic import adapt_distortion, learns_distortion
 from fusion.kernels.multirotor import adapt_drag_noise
 from fusion.kernels.sensor_models import evaluate, to_residual
 from fusion.kernels.simd import clear_row, put_row
+from fusion.kernels.stops import note_wild_fix
 from fusion.kernels.vectors import cross, dot
 from fusion.kernels.velocity_prior import advance_prior_errors, leave_out_vertical, linearize_mean_velocity
 from fusion.kernels.zupt import weigh_speed
@@ -199,9 +201,13 @@ def _cross_check(f: Filter, slot: int, row: Buffer) -> None:
     """After an update: what the sensors now hold, and whether fixes and speeds bear each other out."""
     sensor, outcome = f.sensors[slot], hypothesis(f, 0).outcome
     if outcome <= layout.RECOVERED and slot != layout.FLOOR:
-        note_what_is_held(f, row)
+        note_what_is_held(f, row, slot < layout.PLATFORM)
+    if outcome == layout.OUTLIER and sensor.observes & layout.FIX == layout.FIX:
+        note_wild_fix(f)
     if row[KIND] == layout.ROTOR_DRAG:
         adapt_drag_noise(f)
+    elif slot == layout.PLATFORM and outcome == layout.RECOVERED:
+        start_again(f)
     if speeds.can_be_refuted(f, sensor):
         speeds.judge_speed(f, slot, row)
     elif outcome <= layout.RECOVERED and sensor.observes & layout.FIX == layout.FIX:

@@ -47,7 +47,8 @@ def put_drag(f: Filter) -> None:
     own, count = f.platform, f.clock.tick_length
     force = rotate(quaternion_at(own.axes, 0), mean_reading(f, count)[1])
     sigma = math.sqrt(_LEAST_NOISE**2 + _LASTING_TICKS * own.drag_variance)
-    put_platform_row(f, layout.ROTOR_DRAG, 2, force, sigma, 0.5 * (count - 1) * f.clock.typical_step)
+    # It is compared with the velocity before these samples: their noise in both would bias the drag.
+    put_platform_row(f, layout.ROTOR_DRAG, 2, force, sigma, count * f.clock.typical_step)
     f.scratch.row[layout.THRUST] = force[2]
 
 

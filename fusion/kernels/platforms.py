@@ -22,15 +22,15 @@ def follow_platform(f: Filter) -> None:
 @helper
 def _follow(f: Filter) -> None:
     own, e = f.platform, hypothesis(f, 0)
-    rate = corrected(f, e.x, *mean_reading(f, f.clock.tick_length))[0]
+    mean = corrected(f, e.x, *mean_reading(f, f.clock.tick_length))
     for sensor in (GYRO, ACCEL):
         own.vibration[sensor] += (vibration(f, sensor) - own.vibration[sensor]) / _VIBRATION_TICKS
-    turning = (_TURN_NOISE * f.settings.scale_sigmas[GYRO]) ** 2 * dot(rate, rate)
+    turning = (_TURN_NOISE * f.settings.scale_sigmas[GYRO]) ** 2 * dot(mean[GYRO], mean[GYRO])
     for i in range(3):
         own.noise_power[D_ATTITUDE + i] = _ALIASED**2 * own.vibration[GYRO] + turning
         own.noise_power[D_VELOCITY + i] = _ALIASED**2 * own.vibration[ACCEL]
     if f.settings.platform == layout.CAR:
-        car.follow(f, rate)
+        car.follow(f, mean)
     else:
         multirotor.follow(f)
     if f.sensors[LEARNED_SPEED].first_state:

@@ -112,12 +112,13 @@ def _platform_cautions(plan: Plan, platform: str, diagnostics: Diagnostics, sigm
         yield f"the motion does not fit the model of a {platform}. Try another --platform, or none."
     if replace(plan, platform=None).is_held:
         return
+    drift = f"holds the position, which is uncertain by {sigma:.3g} m at the end"
     if not counts["accepted"] and sigma > _LARGEST_SIGMA:
         raise ValueError(
-            f"nothing holds the position, which is uncertain by {sigma:.3g} m at the end: the log does not show "
-            f"which way the IMU faces on the {platform}. Start it at rest, give --mount-rpy, or add fixes."
+            f"nothing {drift}. The model of a {platform} needs a start from rest or a corner, and the log "
+            "shows neither. Add fixes or wheel speeds."
         )
-    yield f"only the model of a {platform} holds the position, which is uncertain by {sigma:.3g} m at the end."
+    yield f"only the model of a {platform} {drift}."
 
 
 def _faults(name: str, sensor: SensorReport, began: float) -> Iterator[str]:
