@@ -16,7 +16,7 @@ from fusion.priors.learned_speed import LearnedSpeed
 _CONSUMER = ImuNoise.preset("consumer")
 # The kernels add what turns and vibration bring, so these lie nearer to a bare chip's own noise.
 NOISE = {
-    "car": replace(_CONSUMER, gyro=2e-4, accel=2e-2, gyro_bias_walk=2e-5, accel_bias_walk=1e-3),
+    "car": replace(_CONSUMER, gyro=2e-4, accel=1.5e-2, gyro_bias_walk=2e-5, accel_bias_walk=1e-3),
     "multirotor": replace(_CONSUMER, gyro_bias_walk=5e-5, accel_bias_walk=2e-3, knocks=0.0),
 }
 # In the order that `kernels.sensor_models` and `layout.PLATFORM_BLOCKS` have.

@@ -104,7 +104,7 @@ def _add_imu_noise(f: Filter, e: Estimate, duration: float) -> None:
         factor = of_gyro if i < D_VELOCITY else e.noise_factor if i < D_POSITION else 1.0
         e.P[i, i] += duration * e.noise_power[i] * factor
     for i in range(D_GYRO_BIAS * (f.settings.platform != layout.NO_PLATFORM)):
-        e.P[i, i] += duration * f.platform.noise_power[i] * e.noise_factor
+        e.P[i, i] += duration * f.platform.noise_power[i]
     shaken = max(f.settings.knocks**2 * f.vibration_power - e.noise_power[D_VELOCITY] * e.noise_factor, 0.0)
     slips = dead_reckons(f) and not f.stationarity.resting
     for i in range(3):
