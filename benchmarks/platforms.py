@@ -48,7 +48,7 @@ def kitti(split):
         lost, end = log.t[0] + AIDED_TIME, min(log.t[-1], log.truth.t[-1])
         path = log.truth.position_at(np.arange(lost, end, 0.5))[:, :2]
         distance = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
-        runs = [fixes_of(log, seed=seed, outages=[(lost, np.inf)]) for seed in range(5)]
+        runs = [fixes_of(log, seed=seed, outages=[(lost, end + 1)]) for seed in range(5)]
         tracks = [(fusion.EKF(platform="car").run(log, one), as_command(log, one)) for one in runs]
         errors = [[misses(track, log, np.array([end]))[0][0] for track in pair] for pair in tracks]
         yield log.duration, distance, *(100 * np.mean(errors, axis=0) / distance)

@@ -1,9 +1,10 @@
-"""Which platform a log is from: the one whose model carries the filter better through outages made for it."""
+"""Which platform a log is from: one whose model fits it, and does no harm in outages that are made for the test."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from fusion._checks import Array
 from fusion.calibration.delays import Trials
 from fusion.diagnostics import MODELS, Diagnostics
 from fusion.io.conditioning.steadiness import interval_means
@@ -13,9 +14,9 @@ from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
 _OUTAGES, _PERIOD = (10.0, 20.0), 2.5  # s, the shortest and the longest; and in outages, from start to start
-# In twice the log likelihood: at the outages' ends, and overall. A clear drag need only do no harm.
-_LEAST_GAINS = {"car": (4.0, 0.0), "multirotor": (-10.0, -10.0)}
-_MOST_REJECTED, _LOOSEST_NHC = 0.25, 0.15  # a share; and a mean NIS, which on real cars is under 0.1
+_STEP = 0.5  # s, over which vibration averages out
+_MOST_LOSS = 10.0  # in twice the log likelihood; chance does no more to a model that fits
+_MOST_REJECTED, _LOOSEST_NHC = 0.25, 0.12  # a share; and a mean NIS, which on real cars is under 0.1
 _DRAG_RANGE, _MOST_UNEVEN = (0.05, 1.0), 2.5  # 1/s, and the ratio of the two axes' drags
 
 
@@ -25,8 +26,11 @@ def platform_of(
     """`track` is the filter's with all of `fixes`, the first of which are of position."""
     if (start := track.diagnostics.heading_found_at) is None:
         return None
-    platform, name = "multirotor" if _leans_into_acceleration(trials.imu, track) else "car", fixes[0].name
-    outage = float(np.clip(trials.imu.duration / 15, *_OUTAGES))
+    aided = track.diagnostics.sensors[name := fixes[0].name].t
+    if len(aided := aided[aided > start]) < 2 or np.ptp(aided) < _OUTAGES[0]:
+        return None
+    platform = "multirotor" if _leans_into_acceleration(trials.imu, track, aided) else "car"
+    outage = float(np.clip(np.ptp(aided) / 15, *_OUTAGES))
     kept = [one[_is_kept((one.t - delays.get(one.name, (0.0,))[0] - start) / outage)] for one in fixes]
     ours = trials.run(kept, delays, reckons=True, platform=platform).diagnostics
     if not _fits(platform, ours):
@@ -38,7 +42,7 @@ def platform_of(
         )
         gains, waits = other.cost - sensor.cost, np.diff(sensor.t, prepend=sensor.t[0])
         overall = np.nansum(gains * waits.clip(max=1.0))  # a second's fixes share their errors
-        if not np.greater((np.nansum(gains[waits >= outage]), overall), _LEAST_GAINS[platform]).all():
+        if min(np.nansum(gains[waits >= outage]), overall) < -_MOST_LOSS:
             return None
     return platform
 
@@ -48,12 +52,12 @@ def _is_kept(since: np.ndarray) -> np.ndarray:
     return np.asarray((since < 1) | ((since - 1) % _PERIOD >= 1))
 
 
-def _leans_into_acceleration(imu: Recording, track: Trajectory) -> bool:
+def _leans_into_acceleration(imu: Recording, track: Trajectory, aided: Array) -> bool:
     """Thrust does. A body on springs leans away from it, and far less."""
-    edges = np.arange(imu.t[0], imu.t[-1], 0.5)
-    if len(edges) < 3:
-        return False
-    force, attitude = interval_means(imu.t, imu.accel, edges), track.attitude_at(edges[:-1] + 0.25)
+    edges = np.arange(imu.t[0], imu.t[-1], _STEP)
+    steps = np.unique(np.searchsorted(edges, aided).clip(1, len(edges) - 1) - 1)
+    force = interval_means(imu.t, imu.accel, edges)[steps]
+    attitude = track.attitude_at(edges[steps] + _STEP / 2)
     felt, thrust = (attitude.apply(one)[:, :2] for one in (force, force.mean(axis=0)))
     felt -= felt.mean(axis=0)
     return bool(np.vdot(felt, thrust) > 0.5 * np.vdot(felt, felt))

@@ -27,7 +27,9 @@ _STATES = {
         if state.sigma
     ],
     "multirotor": [
-        AddedState(np.zeros(3), 3.0, nature="vector"),  # the wind in m/s; its third number is not used
+        AddedState(
+            np.zeros(3), 1.0, nature="vector"
+        ),  # the wind's push in m/s²; its third number is not used
         AddedState(np.full(2, 0.3), 0.2, 1e-3),  # drag along x and y in 1/s; known airframes have 0.15 to 0.5
         AddedState(0.005, 0.005),  # and for the airspeed's square, in 1/m
         AddedState(np.zeros(2), 0.1, 1e-4),  # the slopes of the thrust
@@ -38,7 +40,7 @@ _SPEED_ERRORS = {
     "platform.speed_error": AddedState(0.0, 1.0, time=8.0),  # in its own standard deviations
 }
 _IDLING = 1.0, 2.0  # times the scatter that stillness allows the gyro and the accelerometer, until stops tell
-_DRAG_MISFIT, _GUSTS = 0.3, 0.1  # m/s², and m/s/√s; until the flight shows its own
+_DRAG_MISFIT, _GUSTS = 0.3, 0.03  # m/s², and m/s²/√s; until the flight shows its own
 
 
 def checked_platform(name: str | None) -> str | None:

@@ -167,7 +167,7 @@ STATIONARITY = _record(
 PLATFORMS, (NO_PLATFORM, CAR, MULTIROTOR) = ("none", "car", "multirotor"), range(3)
 PLATFORM_BLOCKS = {  # the states that their models add, and the sizes
     "car": {"misalignment": 2, "axle": 1, "slip": 1},
-    "multirotor": {"wind": 3, "drag": 2, "quadratic_drag": 1, "thrust_tilt": 2},
+    "multirotor": {"wind_push": 3, "drag": 2, "quadratic_drag": 1, "thrust_tilt": 2},
 }
 PLATFORM_STATES = 8  # at most
 BANDS, SPEED_LABELS = 12, 8  # for each channel of the IMU; and seconds whose speeds wait to be learnt

@@ -15,7 +15,7 @@ from fusion.kernels.vectors import blend, dot, subtract
 
 _LEAST_NOISE = 0.1  # m/s², for each tick's mean
 _LASTING_TICKS, _NOISE_TICKS = 5, 50  # for which a misfit lasts, and over which its size is averaged
-_LEAST_GUSTS = 0.01  # m/s/√s, of the wind's random walk
+_LEAST_GUSTS = 0.003  # m/s²/√s, of the random walk of the wind's push
 _GUST_SPELLS, _GUST_SHARE = 3, 0.6  # of the wind's latest changes: how many count, and how much is no noise
 
 

@@ -7,7 +7,7 @@ from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_VELOCITY, LEARNED_SPEED, PLATFORM, Filter
 from fusion.kernels.vectors import dot
 
-_ALIASED = 0.2  # the share of the vibration that integrates like white noise
+_ALIASED = 0.1  # the share of the vibration that integrates like white noise
 _VIBRATION_TICKS = 5  # over which it is averaged
 _TURN_NOISE = 0.25  # √s; the gyro's noise density for each rad/s of its scale factor's error
 

@@ -170,25 +170,21 @@ def _rotor_drag(
 ) -> None:
     """The specific force in the rotors' plane.
 
-    The added states are the wind; the drag for each m/s of airspeed along x and y, and for its square; and
-    the slopes of the thrust.
+    The added states are the wind's push; the drag for each m/s along x and y, and for the speed's square;
+    and the slopes of the thrust. The wind itself would multiply the drag, and gusts would then bias that.
     """
-    air = subtract(v, (x[own + 1], x[own + 2], 0.0))
-    _put_block(H, 0, D_VELOCITY, 1.0)
-    H[0, own] = H[1, own + 1] = -1.0
-    _put_turning(H, D_ATTITUDE, scaled(-1.0, air))
-    _change_axes(inverse(body), 1.0, H, 0, own + 3)
-    air, square = rotate(inverse(body), air), x[own + 6]
-    speed = math.sqrt(dot(air, air) + 1e-9)
-    bias = rotate(to_body, vector_at(x, layout.D_ACCEL_BIAS + 1))
-    for j in range(own + 3):
-        faster = dot(air, (H[0, j], H[1, j], H[2, j])) / speed
-        for i in range(2):
-            H[i, j] = -(x[own + 4 + i] + square * speed) * H[i, j] - square * faster * air[i]
+    push, travel = (x[own + 1], x[own + 2], 0.0), rotate(inverse(body), v)
+    speed, bias = math.sqrt(dot(v, v) + 1e-9), rotate(to_body, vector_at(x, layout.D_ACCEL_BIAS + 1))
     for i in range(2):
-        z[i] = bias[i] + x[own + 7 + i] * thrust - (x[own + 4 + i] + square * speed) * air[i]
-        H[i, own + 3 + i], H[i, own + 5], H[i, own + 6 + i] = -air[i], -speed * air[i], thrust
+        axis, square = rotate(body, AXES[i]), x[own + 6]
+        drag = x[own + 4 + i] + square * speed
+        force = add_scaled(push, -drag, v)
+        z[i] = dot(axis, force) + bias[i] + x[own + 7 + i] * thrust
+        put_vector(H[i], D_ATTITUDE, cross(axis, force))
+        put_vector(H[i], D_VELOCITY, add_scaled(scaled(-drag, axis), -square * travel[i] / speed, v))
         put_vector(H[i], layout.D_ACCEL_BIAS, rotate(inverse(to_body), AXES[i]))
+        H[i, own], H[i, own + 1], H[i, own + 6 + i] = axis[0], axis[1], thrust
+        H[i, own + 3 + i], H[i, own + 5] = -travel[i], -speed * travel[i]
 
 
 @helper
