@@ -16,16 +16,21 @@ from fusion.kernels.vectors import AXES, ZERO, Vector, blend, cross, dot, scaled
 
 _MISALIGNMENT = 0.1  # rad, standard deviation; of the axes as they are first taken
 _WIDE_MISALIGNMENT = 0.3  # where the velocity gave them, so that it does not count twice
+_PATIENCE = 20.0  # s of driving for which fixes may refute them
 
 
 @helper
 def find_axes(f: Filter, moves: bool) -> None:
     """At a tick."""
+    own, constraint = f.platform, f.sensors[layout.PLATFORM]
+    own.refuted_ticks = own.refuted_ticks + moves if constraint.suspended else 0
+    if own.refuted_ticks > _PATIENCE * tuning.TICK_RATE:  # the IMU has slipped, or wild fixes misled the axes
+        own.has_axes, own.axis_ticks, constraint.suspended = False, 0, 0.0
     if f.count > 1 or f.alignment.levelling:
         return
-    if moves and (has_fixes(f) or not f.platform.has_axes):
+    if moves and (has_fixes(f) or not own.has_axes):
         _follow_travel(f)
-    if not (f.platform.has_axes or has_fixes(f) or fixes_may_come(f)):
+    if not (own.has_axes or has_fixes(f) or fixes_may_come(f)):
         _start_unaided(f)
 
 

@@ -183,6 +183,7 @@ _PLATFORM = _record(
     ("noise_power", "f8", D_GYRO_BIAS),  # the process noise that turns and vibration add
     ("learnt", "f8", (2, PLATFORM_STATES)),  # its states as last estimated, and their variances
     # A car's.
+    ("refuted_ticks", "i8"),  # of driving, since its constraint was suspended
     ("turn_ticks", "i8"),  # `first_turn` explains these three
     ("turn_means", "f8", (3, 3)),
     ("turn_square", "f8"),

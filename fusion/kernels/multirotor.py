@@ -13,6 +13,7 @@ from fusion.kernels.own_rows import put_platform_row
 from fusion.kernels.rotations import IDENTITY, levelled, rotate
 from fusion.kernels.vectors import blend, dot, subtract
 
+_QUADRATIC_DRAG = 5  # among the platform's states
 _LEAST_NOISE = 0.1  # m/s², for each tick's mean
 _LASTING_TICKS, _NOISE_TICKS = 5, 50  # for which a misfit lasts, and over which its size is averaged
 _LEAST_GUSTS = 0.003  # m/s²/√s, of the random walk of the wind's push
@@ -38,8 +39,12 @@ def follow(f: Filter) -> None:
             own.gust_power += (power - own.gust_power) / _GUST_SPELLS
         put_vector(own.earlier_wind, 0, wind)
     for k in range(f.count):
-        for i in range(first, first + 2):
-            hypothesis(f, k).noise_power[i] = _LEAST_GUSTS**2 + own.gust_power
+        e, square = hypothesis(f, k), first + _QUADRATIC_DRAG
+        e.noise_power[first] = e.noise_power[first + 1] = _LEAST_GUSTS**2 + own.gust_power
+        # Below zero it would push a fast flight on. The other states follow it back, by their covariance.
+        shift = max(-e.x[square + 1], 0.0) / e.P[square, square]
+        for i in range(first, first + layout.PLATFORM_STATES):
+            e.x[i + 1] += shift * e.P[square, i]
 
 
 @helper

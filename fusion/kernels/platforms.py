@@ -1,6 +1,7 @@
 """A platform's own motion model, which the filter measures for itself at each tick."""
 
 from fusion.kernels import car, layout, learned_speed, multirotor
+from fusion.kernels.covariance import has_fixes
 from fusion.kernels.gaussian_sum import hypothesis
 from fusion.kernels.imu_buffer import ACCEL, GYRO, corrected, mean_reading, vibration
 from fusion.kernels.jit import helper, inline
@@ -35,7 +36,10 @@ def _follow(f: Filter) -> None:
         multirotor.follow(f)
     if f.sensors[LEARNED_SPEED].first_state:
         learned_speed.learn(f)
-    own.next_slot, first = PLATFORM, f.sensors[PLATFORM].first_state
+    model = f.sensors[PLATFORM]
+    if not has_fixes(f) and model.counts[layout.ACCEPTED] > model.counts[layout.SUSPENDED]:
+        model.suspended = 0.0  # it has mostly fitted, and a drifting state would never agree with it again
+    own.next_slot, first = PLATFORM, model.first_state
     for i in range(first, min(first + layout.PLATFORM_STATES, f.blocks.states)):
         own.learnt[0, i - first], own.learnt[1, i - first] = e.x[i + 1], e.P[i, i]
 
