@@ -14,10 +14,11 @@ from fusion.noise import ImuNoise
 from fusion.priors.learned_speed import LearnedSpeed
 
 _CONSUMER = ImuNoise.preset("consumer")
-# The kernels add what turns and vibration bring, so these lie nearer to a bare chip's own noise.
+# The kernels add what turns and vibration bring. That leaves a car's IMU near its chip's own noise, but a
+# multirotor jerks between samples, and a jitter in its stamps then costs degrees.
 NOISE = {
     "car": replace(_CONSUMER, gyro=2e-4, accel=1.5e-2, gyro_bias_walk=2e-5, accel_bias_walk=1e-3),
-    "multirotor": replace(_CONSUMER, gyro_bias_walk=5e-5, accel_bias_walk=2e-3, knocks=0.0),
+    "multirotor": replace(_CONSUMER, gyro=6e-3, gyro_bias_walk=5e-5, accel_bias_walk=2e-3, knocks=0.0),
 }
 # In the order that `kernels.sensor_models` and `layout.PLATFORM_BLOCKS` have.
 _STATES = {
@@ -30,9 +31,9 @@ _STATES = {
         AddedState(
             np.zeros(3), 1.0, nature="vector"
         ),  # the wind's push in m/s²; its third number is not used
-        AddedState(np.full(2, 0.3), 0.2, 1e-3),  # drag along x and y in 1/s; known airframes have 0.15 to 0.5
+        AddedState(np.full(2, 0.3), 0.2, 3e-3),  # drag along x and y in 1/s; known airframes have 0.15 to 0.5
         AddedState(0.005, 0.005),  # and for the airspeed's square, in 1/m
-        AddedState(np.zeros(2), 0.1, 1e-4),  # the slopes of the thrust
+        AddedState(np.zeros(2), 0.1, 3e-4),  # the slopes of the thrust
     ],
 }
 _SPEED_ERRORS = {
@@ -65,8 +66,10 @@ def on_platform(setup: Setup, platform: str | None, learned_speed: LearnedSpeed 
     add_recent_position(state)
     names = (f"platform.{name}" for name in layout.PLATFORM_BLOCKS[platform])
     _add_sensor(state, layout.PLATFORM, 2, dict(zip(names, _STATES[platform], strict=True)), setup.gate)
-    state.sensors[layout.PLATFORM]["observes"] = layout.SEES_SPEED
-    state.sensors[layout.PLATFORM]["patience"] = state.shared["settings"]["recover_after"]
+    model = state.sensors[layout.PLATFORM]
+    model["observes"], model["patience"] = layout.SEES_SPEED, state.shared["settings"]["recover_after"]
+    start = np.array([state.vector(0)[1:], state.covariance(0).diagonal()])[:, model["first_state"] :]
+    own["start"][:, : start.shape[1]] = own["learnt"][:, : start.shape[1]] = start
     if platform == "car" and learned_speed:
         _add_sensor(state, layout.LEARNED_SPEED, 1, _SPEED_ERRORS, setup.gate)
     return replace(setup, frozen=state.frozen(), blocks=dict(state.blocks))

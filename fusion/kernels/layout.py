@@ -195,6 +195,7 @@ _PLATFORM = _record(
     ("speeds", "f8", SPEED_LABELS),  # each second's, or 0 if it is not known
     ("speed_samples", "i8", SPEED_LABELS),  # how many samples had been taken by then
     # A multirotor's.
+    ("start", "f8", (2, PLATFORM_STATES)),  # as `learnt`, before anything was
     ("earlier_wind", "f8", 3),
     ("gust_power", "f8"),  # of the wind's random walk
     ("drag_variance", "f8"),  # of its innovations

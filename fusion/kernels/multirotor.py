@@ -4,16 +4,16 @@ import math
 
 from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import put_quaternion, put_vector, quaternion_at, vector_at
-from fusion.kernels.covariance import has_fixes
+from fusion.kernels.covariance import fade, has_fixes
 from fusion.kernels.gaussian_sum import heading_found, hypothesis
 from fusion.kernels.imu_buffer import mean_reading
 from fusion.kernels.jit import helper
-from fusion.kernels.layout import Filter
+from fusion.kernels.layout import Estimate, Filter
 from fusion.kernels.own_rows import put_platform_row
 from fusion.kernels.rotations import IDENTITY, levelled, rotate
 from fusion.kernels.vectors import blend, dot, subtract
 
-_QUADRATIC_DRAG = 5  # among the platform's states
+_DRAG, _QUADRATIC_DRAG = 3, 5  # among the platform's states
 _LEAST_NOISE = 0.1  # m/s², for each tick's mean
 _LASTING_TICKS, _NOISE_TICKS = 5, 50  # for which a misfit lasts, and over which its size is averaged
 _LEAST_GUSTS = 0.003  # m/s²/√s, of the random walk of the wind's push
@@ -41,10 +41,20 @@ def follow(f: Filter) -> None:
     for k in range(f.count):
         e, square = hypothesis(f, k), first + _QUADRATIC_DRAG
         e.noise_power[first] = e.noise_power[first + 1] = _LEAST_GUSTS**2 + own.gust_power
+        if min(e.x[first + _DRAG + 1], e.x[first + _DRAG + 2]) < 0.0:
+            _forget(f, e, first)
         # Below zero it would push a fast flight on. The other states follow it back, by their covariance.
         shift = max(-e.x[square + 1], 0.0) / e.P[square, square]
         for i in range(first, first + layout.PLATFORM_STATES):
             e.x[i + 1] += shift * e.P[square, i]
+
+
+@helper
+def _forget(f: Filter, e: Estimate, first: int) -> None:
+    """No drag is negative. The states were learnt while the filter was wrong, in its heading say."""
+    for i in range(layout.PLATFORM_STATES):
+        fade(f, e, first + i, 0.0)
+        e.x[first + i + 1], e.P[first + i, first + i] = f.platform.start[0, i], f.platform.start[1, i]
 
 
 @helper
