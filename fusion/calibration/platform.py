@@ -1,4 +1,4 @@
-"""Which platform a log is from: one whose model fits it, and does no harm in outages that are made for the test."""
+"""Which platform a log is from, by running the filter with that platform's model while there are fixes."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,43 +13,27 @@ from fusion.measurements.calibration import Delay
 from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
-_OUTAGES, _PERIOD = (10.0, 20.0), 2.5  # s, the shortest and the longest; and in outages, from start to start
 _STEP = 0.5  # s, over which vibration averages out
-_MOST_LOSS = 10.0  # in twice the log likelihood; chance does no more to a model that fits
-_MOST_REJECTED, _LOOSEST_NHC = 0.25, 0.12  # a share; and a mean NIS, which on real cars is under 0.1
+_MOST_REJECTED = 0.25  # for each of the model's measurements that is accepted
 _DRAG_RANGE, _MOST_UNEVEN = (0.05, 1.0), 2.5  # 1/s, and the ratio of the two axes' drags
+_LOOSEST_NHC = 0.12  # a mean NIS; real cars have under 0.08, boats about 0.15 and walkers over 0.2
+_OUTAGES, _PERIOD = (10.0, 20.0), 2.5  # s, the shortest and the longest; and in outages, from start to start
+_MOST_LOSS = 10.0  # in twice the log likelihood; chance does no more to a model that fits
 
 
 def platform_of(
     trials: Trials, fixes: Sequence[Measurement], delays: Mapping[str, Delay], track: Trajectory
 ) -> str | None:
     """`track` is the filter's with all of `fixes`, the first of which are of position."""
-    if (start := track.diagnostics.heading_found_at) is None:
+    start, aided = track.diagnostics.heading_found_at, track.diagnostics.sensors.get(fixes[0].name)
+    t = aided.t[aided.t > start] if aided and start is not None else np.empty(0)
+    if len(t) < 2 or np.ptp(t) < _OUTAGES[0]:
         return None
-    aided = track.diagnostics.sensors[name := fixes[0].name].t
-    if len(aided := aided[aided > start]) < 2 or np.ptp(aided) < _OUTAGES[0]:
-        return None
-    platform = "multirotor" if _leans_into_acceleration(trials.imu, track, aided) else "car"
-    outage = float(np.clip(np.ptp(aided) / 15, *_OUTAGES))
-    kept = [one[_is_kept((one.t - delays.get(one.name, (0.0,))[0] - start) / outage)] for one in fixes]
-    ours = trials.run(kept, delays, reckons=True, platform=platform).diagnostics
-    if not _fits(platform, ours):
-        return None
-    for reckons in {False, bool(trials.prior or trials.speeds)}:
-        sensor, other = (
-            ours.sensors[name],
-            trials.run(kept, delays, reckons=reckons).diagnostics.sensors[name],
+    if _leans_into_acceleration(trials.imu, track, t):
+        return (
+            "multirotor" if _has_drag(trials.run(fixes, delays, platform="multirotor").diagnostics) else None
         )
-        gains, waits = other.cost - sensor.cost, np.diff(sensor.t, prepend=sensor.t[0])
-        overall = np.nansum(gains * waits.clip(max=1.0))  # a second's fixes share their errors
-        if min(np.nansum(gains[waits >= outage]), overall) < -_MOST_LOSS:
-            return None
-    return platform
-
-
-def _is_kept(since: np.ndarray) -> np.ndarray:
-    """`since` is the time from when the heading was found, in outages."""
-    return np.asarray((since < 1) | ((since - 1) % _PERIOD >= 1))
+    return "car" if _rolls(trials, fixes, delays, t) else None
 
 
 def _leans_into_acceleration(imu: Recording, track: Trajectory, aided: Array) -> bool:
@@ -63,15 +47,41 @@ def _leans_into_acceleration(imu: Recording, track: Trajectory, aided: Array) ->
     return bool(np.vdot(felt, thrust) > 0.5 * np.vdot(felt, felt))
 
 
-def _fits(platform: str, diagnostics: Diagnostics) -> bool:
-    model = diagnostics.sensors.get(MODELS[platform])
-    if (
-        not model
-        or model.counts["outlier"] + model.counts["suspended"] >= _MOST_REJECTED * model.counts["accepted"]
-    ):
-        return False
-    if platform == "car":
-        return model.mean_nis < _LOOSEST_NHC
+def _has_drag(diagnostics: Diagnostics) -> bool:
+    """Clearly, and alike along both axes. A wing has none along its nose, where its engine pulls."""
     drag, sigma = diagnostics.platform["drag"]
     is_clear = (drag > np.maximum(2.0 * sigma, _DRAG_RANGE[0])) & (drag < _DRAG_RANGE[1])
-    return bool(is_clear.all() and drag.max() < _MOST_UNEVEN * drag.min())
+    return bool(
+        _misfit("multirotor", diagnostics) < np.inf
+        and is_clear.all()
+        and drag.max() < _MOST_UNEVEN * drag.min()
+    )
+
+
+def _rolls(trials: Trials, fixes: Sequence[Measurement], delays: Mapping[str, Delay], aided: Array) -> bool:
+    """Whether the constraint fits, and does no harm in outages that are cut for the test."""
+    outage, name = float(np.clip(np.ptp(aided) / 15, *_OUTAGES)), fixes[0].name
+    phases = [(one.t - delays.get(one.name, (0.0,))[0] - aided[0]) / outage - 1 for one in fixes]
+    kept = [one[(phase < 0) | (phase % _PERIOD >= 1)] for one, phase in zip(fixes, phases, strict=True)]
+    ours = trials.run(kept, delays, reckons=True, platform="car").diagnostics
+    if _misfit("car", ours) > _LOOSEST_NHC:
+        return False
+    sensor = ours.sensors[name]
+    waits = np.diff(sensor.t, prepend=sensor.t[0])
+    for reckons in {False, bool(trials.prior or trials.speeds)}:
+        gains = trials.run(kept, delays, reckons=reckons).diagnostics.sensors[name].cost - sensor.cost
+        overall = np.nansum(gains * waits.clip(max=1.0))  # a second's fixes share their errors
+        if min(np.nansum(gains[waits >= outage]), overall) < -_MOST_LOSS:
+            return False
+    return True
+
+
+def _misfit(platform: str, diagnostics: Diagnostics) -> float:
+    """The mean NIS of the platform's model, or infinity if it was often rejected."""
+    model = diagnostics.sensors.get(MODELS[platform])
+    if (
+        model
+        and model.counts["outlier"] + model.counts["suspended"] < _MOST_REJECTED * model.counts["accepted"]
+    ):
+        return model.mean_nis
+    return np.inf
