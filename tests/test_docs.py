@@ -23,7 +23,12 @@ def test_every_public_name_is_listed():
 
 
 @pytest.mark.parametrize(
-    ("example", "says"), [("gnss_outage", "smoothed: at most 1."), ("custom_measurement", "truly [ 2. -1.]")]
+    ("example", "says"),
+    [
+        ("gnss_outage", "smoothed: at most 1."),
+        ("custom_measurement", "truly [ 2. -1.]"),
+        ("car_tunnel", "learned speed: "),
+    ],
 )
 def test_an_example_runs(example, says, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
