@@ -7,7 +7,7 @@ import numpy as np
 from fusion._checks import require_type
 from fusion.estimator.error_state import ErrorState
 from fusion.estimator.initialization import Setup, add_recent_position, add_scale_factors, nis_threshold
-from fusion.kernels import layout
+from fusion.kernels import car, layout
 from fusion.measurements.added_state import AddedState
 from fusion.measurements.wheels import CHASSIS
 from fusion.noise import ImuNoise
@@ -40,6 +40,7 @@ _SPEED_ERRORS = {
     "platform.speed_scale": AddedState(0.0, 0.1, time=300.0),  # another road surface
     "platform.speed_error": AddedState(0.0, 1.0, time=8.0),  # in its own standard deviations
 }
+_ALIASED = {"car": car.LEAST_ALIASED, "multirotor": 0.25}
 _IDLING = 1.0, 2.0  # times the scatter that stillness allows the gyro and the accelerometer, until stops tell
 _DRAG_MISFIT, _GUSTS = 0.3, 0.03  # m/s², and m/s²/√s; until the flight shows its own
 
@@ -61,7 +62,7 @@ def on_platform(setup: Setup, platform: str | None, learned_speed: LearnedSpeed 
     state = ErrorState(setup.frozen, setup.blocks)
     own, state.shared["settings"]["platform"] = state.shared["platform"], layout.PLATFORMS.index(platform)
     own["axes"][0], own["drag_variance"], own["gust_power"] = 1.0, _DRAG_MISFIT**2, _GUSTS**2
-    own["idling"] = np.log(_IDLING)
+    own["idling"], own["aliased"] = np.log(_IDLING), _ALIASED[platform]
     add_scale_factors(state, setup)  # first, since each state before them adds to the cost of a step
     add_recent_position(state)
     names = (f"platform.{name}" for name in layout.PLATFORM_BLOCKS[platform])

@@ -2,7 +2,7 @@
 
 import math
 
-from fusion.kernels import layout
+from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import put_vector
 from fusion.kernels.car_axes import find_axes
 from fusion.kernels.covariance import has_fixes, propagate
@@ -16,6 +16,8 @@ from fusion.kernels.stops import note_motion
 from fusion.kernels.strapdown import Sample, navigation_of
 from fusion.kernels.vectors import AXES, ZERO, Vector, cross, dot, scaled
 
+LEAST_ALIASED = 0.1  # most of a car's vibration is true motion, which cancels
+_USUAL_NHC_NIS, _ALIASING_STEP = 0.12, 0.01  # per component; and the logarithm's step at twice that
 _CORNERING_NOISE = 2.0  # √s; the accelerometer's noise density for each m/s² of its scale factor's error
 _PATH_NOISE = 0.01  # √s; the position's, for each m/s: an antenna's unknown place, and a delay that varies
 _PATH_TIME = (
@@ -56,6 +58,13 @@ def put_no_side_slip(f: Filter) -> None:
     put_platform_row(f, layout.SIDE_SLIP, 2, ZERO, 0.0, 0.0)
     row[VALUE + 2] = _SIDEWAYS**2 + (_HEIGHT * f.platform.rocking) ** 2
     row[VALUE + 5] = _UPWARD**2 + _PITCHING**2 * dot(v, v)
+
+
+@helper
+def adapt_aliasing(f: Filter) -> None:
+    """After the constraint. A velocity that keeps straying from it shows more of the vibration to be noise."""
+    excess = min(0.5 * hypothesis(f, 0).nis / _USUAL_NHC_NIS - 1.0, tuning.SIGNIFICANCE)
+    f.platform.aliased = min(max(f.platform.aliased * math.exp(_ALIASING_STEP * excess), LEAST_ALIASED), 1.0)
 
 
 @helper

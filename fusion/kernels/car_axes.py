@@ -99,7 +99,7 @@ def _take_axes(f: Filter, from_imu: Quaternion, sigma: float) -> None:
 @helper
 def start_again(f: Filter) -> None:
     """After the constraint has long been missed. If no sensor brings the speed back, the next turn must."""
-    if f.settings.platform == layout.CAR and unaided_for(f) == math.inf:
+    if unaided_for(f) == math.inf:
         e, speed = hypothesis(f, 0), speed_and_sigma(f)[0]
         f.platform.has_axes, f.platform.axis_ticks = False, 0
         for i in range(D_VELOCITY, D_VELOCITY + 2):

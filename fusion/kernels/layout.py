@@ -180,6 +180,7 @@ _PLATFORM = _record(
     ("axis", "f8", 3),  # the recent mean of that direction, in the IMU's axes
     ("axis_ticks", "i8"),
     ("vibration", "f8", 2),  # of the gyro and the accelerometer, as the power of white noise
+    ("aliased", "f8"),  # the share of that vibration which integrates as white noise does
     ("noise_power", "f8", D_GYRO_BIAS),  # the process noise that turns and vibration add
     ("learnt", "f8", (2, PLATFORM_STATES)),  # its states as last estimated, and their variances
     # A car's.

@@ -125,8 +125,15 @@ def put_speed(f: Filter) -> bool:
     offset, gain, variance = scored_line(model.moments[:])
     if not (gain and _put_features(f, clock.ticks // WINDOW_TICKS)):
         return False
-    speed, present = offset + gain * _foresee(f, model.weights[:]), speed_and_sigma(f)[0]
-    unseen = max(model.speed_range[0] - min(present, speed), max(present, speed) - model.speed_range[1], 0.0)
+    speed, (present, sigma), seen = (
+        offset + gain * _foresee(f, model.weights[:]),
+        speed_and_sigma(f),
+        model.speed_range,
+    )
+    # The filter's own speed counts as far as it is sure of it, or one that had drifted off would stay there.
+    unseen = max(
+        seen[0] - min(present + 2.0 * sigma, speed), max(present - 2.0 * sigma, speed) - seen[1], 0.0
+    )
     variance = variance * (1.0 + _leverage(f)) + unseen**2
     put_platform_row(f, layout.GROUND_SPEED, 1, (speed, 0.0, 0.0), math.sqrt(_WHITE * variance), _WINDOW / 2)
     f.scratch.row[layout.LASTING_SIGMA] = math.sqrt(_LASTING * variance)

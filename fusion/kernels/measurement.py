@@ -4,6 +4,7 @@ import math
 
 from fusion.kernels import layout, receiver, speeds
 from fusion.kernels.buffers import Buffer, vector_at
+from fusion.kernels.car import adapt_aliasing
 from fusion.kernels.car_axes import start_again
 from fusion.kernels.covariance import dead_reckons, may_ride, restart_recent_position
 from fusion.kernels.delay import enqueue, linearize_delay, must_wait, sampled_at
@@ -206,8 +207,10 @@ def _cross_check(f: Filter, slot: int, row: Buffer) -> None:
         note_wild_fix(f)
     if row[KIND] == layout.ROTOR_DRAG:
         adapt_drag_noise(f)
-    elif slot == layout.PLATFORM and outcome == layout.RECOVERED:
-        start_again(f)
+    elif slot == layout.PLATFORM and not sensor.suspended:
+        adapt_aliasing(f)
+        if outcome == layout.RECOVERED:
+            start_again(f)
     if speeds.can_be_refuted(f, sensor):
         speeds.judge_speed(f, slot, row)
     elif outcome <= layout.RECOVERED and sensor.observes & layout.FIX == layout.FIX:

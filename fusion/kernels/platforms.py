@@ -8,7 +8,6 @@ from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_ATTITUDE, D_VELOCITY, LEARNED_SPEED, PLATFORM, Filter
 from fusion.kernels.vectors import dot
 
-_ALIASED = 0.1, 0.25  # the share of the vibration that integrates like white noise: an engine's, and rotors'
 _VIBRATION_TICKS = 5  # over which it is averaged
 _TURN_NOISE = 0.25  # √s; the gyro's noise density for each rad/s of its scale factor's error
 
@@ -26,11 +25,10 @@ def _follow(f: Filter) -> None:
     mean = corrected(f, e.x, *mean_reading(f, f.clock.tick_length))
     for sensor in (GYRO, ACCEL):
         own.vibration[sensor] += (vibration(f, sensor) - own.vibration[sensor]) / _VIBRATION_TICKS
-    aliased = _ALIASED[f.settings.platform - layout.CAR] ** 2
     turning = (_TURN_NOISE * f.settings.scale_sigmas[GYRO]) ** 2 * dot(mean[GYRO], mean[GYRO])
     for i in range(3):
-        own.noise_power[D_ATTITUDE + i] = aliased * own.vibration[GYRO] + turning
-        own.noise_power[D_VELOCITY + i] = aliased * own.vibration[ACCEL]
+        own.noise_power[D_ATTITUDE + i] = own.aliased**2 * own.vibration[GYRO] + turning
+        own.noise_power[D_VELOCITY + i] = own.aliased**2 * own.vibration[ACCEL]
     if f.settings.platform == layout.CAR:
         car.follow(f, mean)
     else:

@@ -12,7 +12,7 @@ from fusion.kernels.layout import D_VELOCITY, Filter
 STOP_SIGMA = 0.05  # m/s; a car that stands may still sway or inch forward
 _CLEAR = 3.0  # standard deviations
 _IDLE_MARGIN = 1.5  # the most scatter that counts as a stop, over the median of those that were seen
-_IDLE_STEP = 0.01  # by which its logarithm moves at a tick
+_IDLE_STEP = 0.02  # by which its logarithm moves at a tick
 _BRAKING_TIME, _BRAKED = 30.0, 0.5  # s for which a speed is remembered, and the share of it to fall below
 _STANDING = 0.03  # the share of that speed below which the car is taken to idle
 _SMOOTH_TICKS, _ROUGH_SHARE = 30.0, 0.1  # of quiet motion that discredit quiet; and what a rough one undoes
@@ -20,9 +20,13 @@ _SMOOTH_TICKS, _ROUGH_SHARE = 30.0, 0.1  # of quiet motion that discredit quiet;
 
 @helper
 def speed_and_sigma(f: Filter) -> tuple[float, float]:
-    """Along the ground."""
+    """Along the ground. An unknown heading adds nothing to this sigma."""
     e, east, north = hypothesis(f, 0), D_VELOCITY, D_VELOCITY + 1
-    return math.hypot(e.x[east + 1], e.x[north + 1]), math.sqrt(0.5 * (e.P[east, east] + e.P[north, north]))
+    x, y, P = e.x[east + 1] + 1e-9, e.x[north + 1], e.P
+    variance = (x * x * P[east, east] + 2.0 * x * y * P[east, north] + y * y * P[north, north]) / (
+        x * x + y * y
+    )
+    return math.hypot(x, y), math.sqrt(max(variance, 0.0))
 
 
 @inline
@@ -60,7 +64,9 @@ def motion_beyond_idling(f: Filter, rocking: float, shaking: float) -> float:
         excess, most = scatter / math.exp(own.idling[sensor]), math.log(tuning.IDLING)
         if stands:
             idling = own.idling[sensor] + math.copysign(_IDLE_STEP, _IDLE_MARGIN * excess - 1.0)
-            own.idling[sensor] = min(max(idling, -most), most)
+            own.idling[sensor] = min(
+                max(idling, -most), most * (1 + sensor)
+            )  # an engine shakes, but hardly turns
         motion = max(motion, excess)
     return motion
 

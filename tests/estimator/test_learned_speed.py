@@ -55,8 +55,9 @@ def test_it_says_what_it_has_learnt(taught):
 
 
 def test_wheels_teach_it_too():
-    speeds = sim.wheel_odometry(STRAIGHT.between(0, 124))
-    track = fusion.EKF(platform="car").run(STRAIGHT, [fusion.WheelSpeed(*speeds)])
+    drive = shaken([sim.Leg(30), *TOWN, sim.Leg(120, 8)])
+    speeds = sim.wheel_odometry(drive.between(0, 154))
+    track = fusion.EKF(platform="car").run(drive, [fusion.WheelSpeed(*speeds)])
     assert track.diagnostics.sensors["learned speed"].counts["accepted"] > 100
     assert np.linalg.norm(track.velocity[-1]) == pytest.approx(8, abs=1.5)
 

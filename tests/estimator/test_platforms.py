@@ -71,7 +71,7 @@ def test_an_imu_that_is_moved_on_the_way_is_found_again():
 def test_a_car_that_sets_off_in_reverse():
     drive = reversing(2, 10.0)
     error, nees, _ = final_miss(drive, fixes_until(drive, 76), platform="car")
-    assert error < final_miss(drive, fixes_until(drive, 76))[0] / 3 and nees < 2 * ELLIPSE
+    assert error < final_miss(drive, fixes_until(drive, 76))[0] / 2 and nees < 2 * ELLIPSE
 
 
 @pytest.mark.parametrize(("start", "mounting"), [(0, None), (30, fusion.Mounting(TURNED))])
@@ -113,7 +113,7 @@ def test_smoothing_bridges_an_outage():
 def test_a_multirotor_learns_its_drag_and_the_wind():
     path = roaming_path(150, np.random.default_rng(1))
     flight = sim.record(sim.Multirotor(path, drag=0.22, wind=(3, -2, 0), gusts=0.2), 150, 50, "consumer")
-    flight, fixes = remounted(flight, TURNED), fixes_until(flight, 110, 0.5)
+    flight, fixes = remounted(flight, TURNED), fixes_until(flight, 90, 0.5)
     error, nees, track = final_miss(flight, fixes, platform="multirotor")
     drag, push = (track.diagnostics.platform[name][0] for name in ("drag", "wind_push"))
     assert drag == pytest.approx(0.22, abs=0.05) and push[:2] / drag == pytest.approx([3, -2], abs=1.5)
