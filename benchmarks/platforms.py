@@ -12,8 +12,9 @@ import fusion
 import sim
 from benchmarks.faults.common import SETTLING, as_command, corpus, misses, receiver_of, scored
 
-WITH_RECEIVERS = "hipnuc rtkexplorer neu wid comma2k19 inertialnav advio".split()
-OTHERS = "kitti morpinet qdr dido blackbird euroc nanobench hinnet ridi tumvi pyshoe".split()
+WITH_RECEIVERS = ["hipnuc", "rtkexplorer", "neu", "wid", "comma2k19", "inertialnav", "advio"]
+MACHINES = ["kitti", "morpinet", "qdr", "dido", "blackbird", "euroc", "nanobench"]
+OTHERS = [*MACHINES, "hinnet", "ridi", "tumvi", "pyshoe"]
 AIDED_TIME = 60.0  # s
 
 

@@ -15,16 +15,18 @@ from scipy.spatial.transform import Rotation
 
 from fusion._checks import Array, check_rate, check_units, checked, require_type
 from fusion.diagnostics import REASONS, Diagnostics
-from fusion.estimator import memory, platforms, yaw_gsf
+from fusion.estimator import memory, yaw_gsf
 from fusion.estimator.batch import filter_log, usable_series
 from fusion.estimator.checkpoint import read_filter, write_filter
 from fusion.estimator.filter import Filter
 from fusion.estimator.initialization import new_setup, remounted, start_at
+from fusion.estimator.platforms import on_platform
 from fusion.estimator.replay import Journal
 from fusion.estimator.rts import smooth_log
 from fusion.estimator.scheduler import Series
 from fusion.geodesy import checked_origin
 from fusion.kernels import algorithm, api, layout, tuning
+from fusion.measurements import platforms
 from fusion.measurements.base import Measurement, UpdateResult, check_measurement
 from fusion.measurements.calibration import Calibration
 from fusion.measurements.gnss import Gnss
@@ -118,7 +120,7 @@ class EKF:
         }
         setup = new_setup(initial, noise, errors if has_prior else None, mounting, place, gate, **settings)
         setup = replace(setup, calibration=calibration) if calibration.delays else setup
-        setup = platforms.on_platform(setup, platform, learned_speed)
+        setup = on_platform(setup, platform, learned_speed)
         self._open(prior, Journal(Filter(setup)), live)
 
     def _open(self, prior: VelocityPrior | None, journal: Journal, live: bool) -> None:

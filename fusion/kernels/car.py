@@ -62,7 +62,7 @@ def put_no_side_slip(f: Filter) -> None:
 
 @helper
 def adapt_aliasing(f: Filter) -> None:
-    """After the constraint. A velocity that keeps straying from it shows more of the vibration to be noise."""
+    """After the constraint. A velocity that keeps missing it shows more of the vibration to be noise."""
     excess = min(0.5 * hypothesis(f, 0).nis / _USUAL_NHC_NIS - 1.0, tuning.SIGNIFICANCE)
     f.platform.aliased = min(max(f.platform.aliased * math.exp(_ALIASING_STEP * excess), LEAST_ALIASED), 1.0)
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from fusion.calibration.finding import calibrate, joined
 from fusion.calibration.wheels import signed, wheels_of
-from fusion.estimator.platforms import checked_platform
 from fusion.io import kalibr
 from fusion.io.options import sensor_of
 from fusion.measurements.base import Measurement
 from fusion.measurements.calibration import Calibration
 from fusion.measurements.gnss import Gnss
 from fusion.measurements.magnetometer import Magnetometer
+from fusion.measurements.platforms import checked_platform
 from fusion.measurements.wheels import NoSideSlip, WheelSpeed
 from fusion.mounting import Mounting
 from fusion.noise import ImuNoise

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from fusion._checks import checked
-from fusion.estimator.platforms import checked_platform
 from fusion.io.options import ReadOptions
 from fusion.measurements.mean_velocity import VelocityPrior
+from fusion.measurements.platforms import checked_platform
 from fusion.mounting import Mounting
 
 PriorLoader = Callable[[str], VelocityPrior]  # `learned.load`, which this package may not import

@@ -68,10 +68,10 @@ def test_an_imu_that_is_moved_on_the_way_is_found_again():
     assert error < 15 and 0 < track.diagnostics.sensors["non-holonomic constraint"].counts["suspended"] < 400
 
 
-def test_a_car_that_sets_off_in_reverse():
+def test_a_car_that_sets_off_in_reverse_and_reverses_again_in_an_outage():
     drive = reversing(2, 10.0)
-    error, nees, _ = final_miss(drive, fixes_until(drive, 76), platform="car")
-    assert error < final_miss(drive, fixes_until(drive, 76))[0] / 2 and nees < 2 * ELLIPSE
+    _, nees, track = final_miss(drive, fixes_until(drive, 76), platform="car")
+    assert np.abs(track.velocity - drive.truth.velocity)[drive.t > 76].max() < 1.5 and nees < 2 * ELLIPSE
 
 
 @pytest.mark.parametrize(("start", "mounting"), [(0, None), (30, fusion.Mounting(TURNED))])
@@ -86,7 +86,7 @@ def test_a_stop_is_felt_with_the_engine_running():
     legs = [sim.Leg(20), sim.Leg(15, 8, 1.5), sim.Leg(15, 10, -1), sim.Leg(10, 5), sim.Leg(30)]
     drive = sim.record(sim.Vehicle(legs), None, 100, shaken)
     track = fusion.EKF(platform="car").run(drive, [fixes_until(drive, 55)])
-    assert np.linalg.norm(track.position_at(89.0) - track.position_at(70.0)) < 0.5
+    assert np.linalg.norm(track.position_at(89.0) - track.position_at(80.0)) < 0.2
     assert not fusion.EKF(rest=True).run(drive.between(70, 89)).diagnostics.sensors.get("rest")
 
 
