@@ -6,10 +6,10 @@ from fusion.kernels import layout, tuning
 from fusion.kernels.buffers import put_vector
 from fusion.kernels.car_axes import find_axes
 from fusion.kernels.covariance import has_fixes, propagate
-from fusion.kernels.gaussian_sum import hypothesis
+from fusion.kernels.gaussian_sum import heading_found, hypothesis
 from fusion.kernels.imu_buffer import ACCEL
 from fusion.kernels.jit import helper
-from fusion.kernels.layout import D_ATTITUDE, D_POSITION, D_VELOCITY, VALUE, Estimate, Filter
+from fusion.kernels.layout import D_ATTITUDE, D_GYRO_BIAS, D_POSITION, D_VELOCITY, VALUE, Estimate, Filter
 from fusion.kernels.own_rows import put_platform_row
 from fusion.kernels.rotations import rotate
 from fusion.kernels.stops import note_motion
@@ -23,6 +23,8 @@ _PATH_NOISE = 0.01  # √s; the position's, for each m/s: an antenna's unknown p
 _PATH_TIME = (
     100.0  # s; between fixes that noise takes this long to double the variance, so fine ones stay fine
 )
+_UNSETTLED_GYRO, _UNSETTLED_ACCEL = 2e-3, 0.03  # densities that stand for the errors of linearization
+_UNSETTLED_BIAS = 3e-3  # rad/s, the standard deviation from which they count in full
 # The NHC's standard deviations. They are for ten samples a second of errors that last about as long.
 _SIDEWAYS, _UPWARD = 0.05, 0.3  # m/s
 _PITCHING = 0.02  # rad, by which the body points above its path
@@ -44,12 +46,26 @@ def follow(f: Filter, mean: Sample) -> None:
     )  # a wild speed must not excuse itself
     own.rocking = math.hypot(rate[0], rate[1])
     most = e.P[D_POSITION, D_POSITION] / _PATH_TIME if has_fixes(f) else math.inf
+    unsettled = _unsettled(f, e)
     for i in range(3):
+        own.noise_power[D_ATTITUDE + i] += unsettled * _UNSETTLED_GYRO**2
+        own.noise_power[D_VELOCITY + i] += unsettled * _UNSETTLED_ACCEL**2
         own.noise_power[D_VELOCITY + i] += (
             _CORNERING_NOISE * f.settings.scale_sigmas[ACCEL] * cornering
         ) ** 2
         own.noise_power[D_POSITION + i] = min((_PATH_NOISE * speed) ** 2, most)
     find_axes(f, note_motion(f))
+
+
+@helper
+def _unsettled(f: Filter, e: Estimate) -> float:
+    """1 while the heading or the gyro's bias is unknown, and toward 0 as the linear model comes to hold."""
+    if has_fixes(f) and not heading_found(f):
+        return 1.0
+    variance = 0.0
+    for i in range(D_GYRO_BIAS, D_GYRO_BIAS + 3):
+        variance += e.P[i, i]
+    return min(variance / _UNSETTLED_BIAS**2, 1.0)
 
 
 @helper

@@ -7,13 +7,25 @@ import math
 
 from fusion.kernels import layout, stops, tuning
 from fusion.kernels.buffers import Buffer, quaternion_at, vector_at
-from fusion.kernels.covariance import dead_reckons
+from fusion.kernels.covariance import dead_reckons, propagate, shear
 from fusion.kernels.earth import spin
 from fusion.kernels.gaussian_sum import hypothesis, is_still
 from fusion.kernels.height import needs_ground
 from fusion.kernels.imu_buffer import ACCEL, GYRO, has_window, mean_and_scatter
 from fusion.kernels.jit import helper, inline
-from fusion.kernels.layout import D_GYRO_BIAS, D_VELOCITY, FLOOR, VALUE, ZARU, ZUPT, Filter, Sensor
+from fusion.kernels.layout import (
+    D_GYRO_BIAS,
+    D_POSITION,
+    D_VELOCITY,
+    D_YAW,
+    FLOOR,
+    VALUE,
+    ZARU,
+    ZUPT,
+    Estimate,
+    Filter,
+    Sensor,
+)
 from fusion.kernels.own_rows import put_reading
 from fusion.kernels.rotations import inverse, rotate
 from fusion.kernels.tuning import AVERAGING_TIME, SIGNIFICANCE
@@ -74,6 +86,14 @@ def detect_stationarity(f: Filter) -> None:
 
 
 @helper
+def _untie_heading(f: Filter, e: Estimate) -> None:
+    """Nothing has moved since the heading became unknown. What seems to rest on it is the fixes' noise."""
+    propagate(f, e)
+    for i in (D_VELOCITY, D_VELOCITY + 1, D_POSITION, D_POSITION + 1):
+        shear(f, e, i, -e.P[i, D_YAW] / e.P[D_YAW, D_YAW], D_YAW)
+
+
+@helper
 def put_constraint(f: Filter, slot: int) -> bool:
     """Whether the constraint in this slot holds now. If so, it is in the scratch row."""
     own, e = f.stationarity, hypothesis(f, 0)
@@ -92,6 +112,8 @@ def put_constraint(f: Filter, slot: int) -> bool:
         sigma = tuning.STILL_FORCE / tuning.TICK_RATE
         if f.settings.platform == layout.CAR:
             stands, sigma = stands and stops.may_have_stopped(f), stops.STOP_SIGMA
+        if stands and f.alignment.heading == layout.UNOBSERVED and not dead_reckons(f):
+            _untie_heading(f, e)
         return bool(stands and put_reading(f, layout.BODY_VELOCITY, 3, ZERO, sigma))
     # While the heading is sought, an idling IMU will do for a ZARU: an unknown bias would turn each
     # hypothesis away from the heading that it stands for.
