@@ -14,7 +14,7 @@ from benchmarks.scenarios.rows import ROWS
 from benchmarks.scenarios.situations import late
 
 REFERENCE = Path(__file__).parent / "data" / "scenarios.json"
-ONE_CELL = ["car, parked", "--modes", "filtered", "--seeds", "1"]
+ONE_CELL = ["car, vibration", "--modes", "filtered", "--seeds", "1"]
 SIMULATED = [row for row in ROWS if all(map(callable, row.sources))]
 
 

@@ -9,12 +9,14 @@ import fusion
 
 def batch(case, samples, smooth):
     imu = fusion.Recording(case.recording.t, case.recording.gyro, case.recording.accel)
-    return fusion.EKF(case.prior, origin=case.origin).run(imu, case.measurements, smooth=smooth)[samples]
+    return fusion.EKF(case.prior, origin=case.origin, platform=case.platform).run(
+        imu, case.measurements, smooth=smooth
+    )[samples]
 
 
 def live(case, samples):
     ekf, imu, wanted, states = (
-        fusion.EKF(case.prior, origin=case.origin),
+        fusion.EKF(case.prior, origin=case.origin, platform=case.platform),
         case.recording,
         set(samples.tolist()),
         [],

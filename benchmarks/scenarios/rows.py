@@ -18,6 +18,7 @@ from benchmarks.scenarios.situations import (
     magnetometer,
     multipath,
     outage,
+    platform,
     receiver,
     upright,
     wheels,
@@ -103,4 +104,11 @@ ROWS = (
     Row("drone, vibration", (sources.shaken_drone,), (fine_fixes,)),
     Row("drone, gap", FLIGHTS, (fine_fixes, gaps)),
     Row("drone, late data", FLIGHTS, (fine_fixes, late), seconds=60),
+    Row("as a car, outage", DRIVES_WITH_GNSS, (fixes, outage, platform), seconds=120),
+    Row("as a car, parked start", (sources.parked_car,), (fixes, platform)),
+    Row("as a car, gap", DRIVES, (fixes, gaps, platform)),
+    Row(
+        "as a car, bad scale, outage", (sources.car,), (bad_scale, fine_fixes, outage, platform), seconds=100
+    ),
+    Row("as a multirotor, outage", FLIGHTS, (fine_fixes, short_outage, partial(platform, name="multirotor"))),
 )

@@ -24,6 +24,7 @@ class Case:
     axes: tuple[int, ...] = (0, 1)
     delay: float = 0.0  # s from a stamp to its arrival, live
     origin: tuple[float, float, float] | None = None  # given to the filter
+    platform: str | None = None  # likewise
 
 
 def clip(recording, prior, seconds, rng):
@@ -34,6 +35,10 @@ def clip(recording, prior, seconds, rng):
         start = rng.uniform(first, last - seconds)
         recording = recording.between(start, start + seconds)
     return Case(recording, prior and prior.since(recording.t[0]))
+
+
+def platform(case, rng, name="car"):
+    return replace(case, platform=name)
 
 
 def fixes(case, rng, sigma=2.0):
