@@ -53,7 +53,7 @@ def test_a_worse_cell_fails_the_comparison(tmp_path, capsys):
     assert main([*ONE_CELL, "--against", str(path)]) == 0
     report.save([result._replace(error=result.error / 1.06) for result in report.load(path)], path)
     assert main([*ONE_CELL, "--against", str(path)]) == 1
-    assert "car, parked start, filtered: 1.060 times" in capsys.readouterr().out
+    assert "car, vibration, filtered: 1.060 times" in capsys.readouterr().out
 
 
 def test_a_run_that_is_not_finite_is_reported(monkeypatch, capsys):

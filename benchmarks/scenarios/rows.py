@@ -110,5 +110,9 @@ ROWS = (
     Row(
         "as a car, bad scale, outage", (sources.car,), (bad_scale, fine_fixes, outage, platform), seconds=100
     ),
-    Row("as a multirotor, outage", FLIGHTS, (fine_fixes, short_outage, partial(platform, name="multirotor"))),
+    Row(
+        "as a multirotor, outage",
+        ("euroc/val/*", "blackbird/train/*"),
+        (fine_fixes, short_outage, partial(platform, name="multirotor")),
+    ),
 )
