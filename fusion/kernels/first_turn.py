@@ -33,11 +33,9 @@ def travel_after_turn(f: Filter, knows_axes: bool) -> Vector:
     put_vector_row(means, _PRODUCT, blend(vector_row(means, _PRODUCT), scaled(turning, force), share))
     own.turn_square += share * (turning**2 - own.turn_square)
     variance = own.turn_square - usual**2
+    has_turned = variance * own.turn_ticks > (_FOR_SPEED if knows_axes else _FOR_AXES) * tuning.TICK_RATE
     # Braking into a corner and speeding out of it cancel, so the turn must be over.
-    if (
-        variance * own.turn_ticks < (_FOR_SPEED if knows_axes else _FOR_AXES) * tuning.TICK_RATE
-        or abs(turning) > tuning.LARGEST_BIAS
-    ):
+    if not (has_turned and abs(turning) < tuning.LARGEST_BIAS):
         return ZERO
     left = scaled(1.0 / variance, add_scaled(vector_row(means, _PRODUCT), -usual, vector_row(means, _FORCE)))
     travel: Vector = cross(left, up)
