@@ -66,6 +66,9 @@ class PriorErrors:
     A network has already used the accelerometer, so the filter does not let the accelerometer judge
     those errors, and loosens the tie between the two by `slip`. For a prior with a source of its own,
     such as wheels, set `independent`, which turns both off.
+
+    An IMU that drops or aliases samples errs most in sharp turns and impacts. `turn_noise` and
+    `shock_noise` add process noise there, so that the prior takes over at once.
     """
 
     white_share: float = 0.5
@@ -75,6 +78,8 @@ class PriorErrors:
     slow_time: float = 300.0  # s, the correlation time of scale and direction
     slip: float = 0.25  # m/s²/√Hz
     independent: bool = False
+    turn_noise: float = 0.0  # rad/s/√Hz about the axis of a turn, for each rad/s of it
+    shock_noise: float = 0.0  # m/s²/√Hz along a change of specific force between samples, for each m/s² of it
 
     def __post_init__(self) -> None:
         _check_fields(self)

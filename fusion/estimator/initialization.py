@@ -89,6 +89,7 @@ def describe_prior(sensor: np.void, errors: PriorErrors, first_state: int, gate:
     sensor["holds_velocity"] = True
     sensor["white_share"], sensor["independent"] = errors.white_share, errors.independent
     sensor["slip_power"], sensor["settled_size"] = 0.0 if errors.independent else errors.slip**2, 3
+    sensor["turn_noise"], sensor["shock_noise"] = errors.turn_noise, errors.shock_noise
     # Without its prior nothing holds the velocity, so that is not kept waiting.
     sensor["threshold"], sensor["patience"] = nis_threshold(gate, 3), 0.0
 

@@ -168,6 +168,8 @@ SENSOR = _record(
     ("patience", "f8"),  # s of outliers, after which it is believed
     ("white_share", "f8"),  # of a prior's covariance
     ("slip_power", "f8"),
+    ("turn_noise", "f8"),
+    ("shock_noise", "f8"),
     ("independent", "?"),
     ("is_receiver", "?"),  # of GNSS: its axes are the local east, north and up, and it may repeat itself
     ("holds_velocity", "?"),
