@@ -9,7 +9,7 @@ import math
 from fusion.kernels import layout
 from fusion.kernels.buffers import Buffer, put_vector, put_vector_row, vector_at, vector_row
 from fusion.kernels.covariance import evolve, may_ride, shear
-from fusion.kernels.imu_buffer import rewind
+from fusion.kernels.imu_buffer import buffered, reading, rewind
 from fusion.kernels.jit import helper, inline
 from fusion.kernels.layout import D_POSITION, D_VELOCITY, START, TIME, VALUE, Estimate, Filter, Sensor
 from fusion.kernels.rotations import inverse, rotate
@@ -94,6 +94,8 @@ def advance_prior_errors(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) ->
     So it is velocity plus offset that follows the accelerometer, unless the prior is independent.
     """
     own, length, stride = sensor.first_state, row[TIME] - row[START], max(row[TIME] - sensor.fused_t, 0.0)
+    if sensor.turn_noise or sensor.shock_noise:
+        _add_motion_noise(f, e, sensor, row[TIME], length, min(stride, length))
     if not sensor.independent:
         _shift_velocity(f, e, own, 1.0)
     for i in range(own, own + _ERRORS):
@@ -111,6 +113,39 @@ def advance_prior_errors(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) ->
         _shift_velocity(f, e, own, -1.0)
     # Windows that overlap n-fold bring their white error n times over.
     e.noise_scale = sensor.white_share * (length / stride if 0.0 < stride < length else 1.0)
+
+
+@helper
+def _add_motion_noise(
+    f: Filter, e: Estimate, sensor: Sensor, end: float, length: float, stride: float
+) -> None:
+    """Process noise that grows with turns and shocks.
+
+    An interval shows only part of an error that arose within it. So each sample's noise is shared out
+    among the intervals, up to the first that lies wholly after it.
+    """
+    start, share = end - length - stride, stride / (length + stride)
+    q, oldest = navigation_of(e.x)[0], max(f.clock.samples - layout.BUFFER_ROWS, 0)
+    for number in range(f.clock.samples - 1, oldest, -1):
+        t = buffered(f, number, 0)
+        if t <= start:
+            break
+        dt = share * max(min(t, end) - max(buffered(f, number - 1, 0), start), 0.0)
+        gyro, accel = reading(f, number)
+        turn = rotate(q, scaled(sensor.turn_noise, gyro))
+        shock = rotate(q, scaled(sensor.shock_noise, subtract(accel, reading(f, number - 1)[1])))
+        # A tilt has leaked gravity into the velocity, and the update takes it to have done so throughout.
+        _add_error(e, dt, turn, cross(turn, (0.0, 0.0, f.settings.gravity * length)))
+        _add_error(e, dt, ZERO, shock)
+
+
+@helper
+def _add_error(e: Estimate, variance: float, attitude: Vector, velocity: Vector) -> None:
+    """Widen the covariance along one joint error of attitude and velocity."""
+    error = attitude + velocity
+    for i in range(6):
+        for j in range(6):
+            e.P[i, j] += variance * (error[i] * error[j])
 
 
 @helper

@@ -62,6 +62,23 @@ def test_a_clipping_accelerometer_does_not_lock_the_prior_out():
     assert np.linalg.norm(gated.position[-1] - ungated.position[-1]) < 3
 
 
+@pytest.mark.parametrize(
+    ("channel", "glitch", "setting"),
+    [("gyro", [8.0, 0, 0], "turn_noise"), ("accel", [0, 0, 25.0], "shock_noise")],
+)
+def test_the_prior_takes_over_where_a_turn_or_an_impact_was_badly_sampled(channel, glitch, setting):
+    recording = sim.record(sim.Twist((0, 0, 0), (1, 0, 0)), 8, 100, "perfect")
+    samples = getattr(recording, channel).copy()
+    samples[402:406] += glitch
+    faulty, prior = replace(recording, **{channel: samples}), exact_prior(recording.truth, 0.1)
+
+    def error(**more):
+        ekf = fusion.EKF(prior, initial=recording.truth.state(0), prior_errors=replace(WHITE, **more))
+        return np.linalg.norm(ekf.run(faulty).velocity - recording.truth.velocity, axis=1)[435:].max()
+
+    assert error(**{setting: 0.3}) < 0.3 * error()
+
+
 def test_any_callable_gets_level_windows_gyro_first_with_gravity():
     seen = []
 
