@@ -25,10 +25,11 @@ from learned.training.platforms import platform_and_architecture
 from learned.training.recipe import Recipe
 from learned.training.report import CURVES, REPORT, report, write_curves
 from learned.training.scoring import mode_scores
+from learned.training.stretches import SHORTEST, stretches_of
 from learned.training.table import Source, open_table, split
 from learned.training.trainer import Progress, Trainer, fit_scales
 from learned.training.truth.labelling import labelled
-from learned.training.tuning import stretches_of, tune
+from learned.training.tuning import tune
 
 _VALIDATIONS = 12  # in a run with a cosine schedule
 
@@ -152,11 +153,13 @@ class _Robot:
         recordings = [log.recording for log in self._logs]
         given = recordings[: len(training)], recordings[len(training) :]
         self.training, self.held_back = given if validation else split(recordings)
-        self._stretches = stretches_of(self.held_back)
+        self._stretches = stretches_of(self.held_back), stretches_of(self.training)
+        if not self._stretches[0]:
+            raise ValueError(f"no held-back log has over {SHORTEST:g} s of truth. Validate on longer ones.")
 
     def assess(self, prior: LearnedPrior, report_path: Path) -> dict[str, Any]:
         """Choose the filter's settings, score with them and write the report. Returns what to store."""
-        prior.noise, prior.errors = tune(prior, self._stretches)
+        prior.noise, prior.errors = tune(prior, *self._stretches)
         scores = mode_scores(prior, self.held_back)
         names = [log.name for log in self._logs if log.recording in self.held_back]
         with replacing(report_path, REPORT) as scratch:

@@ -18,14 +18,20 @@ _VELOCITY_TIME = 0.1  # s; over less, truth's noise would count as speed
 _DEGREES = 20.0  # of freedom: a few wild errors should widen the covariance, but not decide it
 
 
-def velocity_rmse(aligned: Trajectory, truth: Trajectory, axes: int = 3) -> float:
-    """In m/s, over the first `axes` of x, y and z, against truth's mean velocity about each instant."""
-    assert aligned.velocity is not None
-    edges = np.arange(max(truth.t[0], aligned.t[0]), min(truth.t[-1], aligned.t[-1]), _VELOCITY_TIME)
+def mean_velocities(truth: Trajectory, within: Array) -> tuple[Array, Array]:
+    """Instants in the span of the times `within` and outside truth's gaps, and truth's velocity about each."""
+    edges = np.arange(max(truth.t[0], within[0]), min(truth.t[-1], within[-1]), _VELOCITY_TIME)
     t = edges[1:] - _VELOCITY_TIME / 2
-    estimated = np.column_stack([np.interp(t, aligned.t, axis) for axis in aligned.velocity.T])
-    error = estimated - np.diff(truth.position_at(edges), axis=0) / _VELOCITY_TIME
-    return float(np.sqrt(np.square(error[~in_gap(t, truth.t), :axes]).sum(axis=1).mean()))
+    known = ~in_gap(t, truth.t)
+    return t[known], np.diff(truth.position_at(edges), axis=0)[known] / _VELOCITY_TIME
+
+
+def velocity_rmse(aligned: Trajectory, truth: Trajectory, axes: int = 3) -> float:
+    """In m/s, over the first `axes` of x, y and z."""
+    assert aligned.velocity is not None
+    t, true = mean_velocities(truth, aligned.t)
+    error = np.column_stack([np.interp(t, aligned.t, axis) for axis in aligned.velocity.T]) - true
+    return float(np.sqrt(np.square(error[:, :axes]).sum(axis=1).mean()))
 
 
 def surprise(error: Array, cov: Array) -> float:

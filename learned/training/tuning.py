@@ -1,37 +1,37 @@
-"""Choosing, on held-back logs, what the filter should assume of a robot's IMU and of its prior's errors."""
+"""Choosing what the filter should assume of a robot's IMU and of its prior's errors."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from fusion.calibration.clock import thinned
-from fusion.estimator.ekf import EKF
-from fusion.evaluation.alignment import HEADING_TIME, align, overlapping_truth
-from fusion.evaluation.metrics import evaluate
-from fusion.measurements.mean_velocity import MeanVelocity, VelocityPrior
+from fusion._checks import Array
+from fusion.measurements.mean_velocity import VelocityPrior
 from fusion.noise import ImuNoise, PriorErrors
-from fusion.priors.running import Replay, run_prior
 from fusion.recording import Recording
-from learned.training.scoring import surprise, velocity_rmse
+from learned.training.stretches import Trial
 
-_SHORTEST_STRETCH, _LONGEST_STRETCH = 2 * HEADING_TIME, 100.0  # s
-_MOST_STRETCHES = 16
-_FACTORS = (3.0, 3.0, 1.7)  # of each sweep
+_SCAN_POINTS = 5
+_FACTORS = (3.0, 1.7)  # of each sweep after the scan
 _SMALLEST_GAIN = 0.005  # a smaller one is chance, and would let a setting run to an extreme
-_POSITION_WEIGHTS = (0.15, 0.5, 2.0)  # beside velocity: the first whose covariance is honest
+_ATE_WEIGHT = 0.3  # beside the velocity's, which is the steadier figure
+_LOSS_AVERSION = 2.0  # how much more it counts to fall behind the network than to beat it
+_WORST = 1.0  # a larger log ratio is a fault in the log, which no setting mends
+_COVARIANCE_WEIGHTS = (0.1, 0.3, 1.0)  # the first whose covariance is honest
 _HONEST = 0.85  # the share of truth inside the 95% ellipse
-# The ranges to search. The rest of the settings hardly show in a minute or two.
-_NOISE = {"gyro": (1e-4, 0.2), "accel": (3e-3, 1.0), "gyro_bias": (1e-4, 5e-2), "accel_bias": (0.01, 0.5)}
+# The ranges to search. The rest of the settings hardly show in a few minutes.
+_NOISE = {"gyro_bias": (1e-4, 5e-2), "gyro": (1e-4, 0.02), "accel": (3e-3, 1.0), "accel_bias": (0.01, 0.5)}
 _ERRORS = {
+    "turn_noise": (3e-3, 1.0),
+    "shock_noise": (0.01, 20.0),
     "white_share": (0.02, 1.0),
     "correlation_time": (0.2, 30.0),
     "scale": (0.005, 0.3),
     "direction": (0.002, 0.3),
-    "slip": (0.01, 1.0),
+    "slip": (0.01, 3.0),
 }
 
 
@@ -40,74 +40,73 @@ class Settings(NamedTuple):
     errors: PriorErrors
 
 
-class _Outcome(NamedTuple):
-    log_velocity_error: float
-    surprise: float  # of the horizontal position
-    coverage: float
+def tune(prior: VelocityPrior, held_back: Sequence[Recording], training: Sequence[Recording]) -> Settings:
+    """A search along one setting at a time, to beat the network on each stretch, with an honest covariance.
 
-
-def tune(prior: VelocityPrior, stretches: Sequence[Recording]) -> Settings:
-    """A search along one setting at a time, for small errors and a covariance that admits them."""
-    runs = [(stretch, run_prior(prior, stretch)) for stretch in stretches]
+    The training logs have half of the say. They flatter the network, but each has a gyro bias of its own,
+    and a few held-back logs alone would be fitted by luck.
+    """
+    groups = [[Trial(prior, one) for one in group] for group in (held_back, training) if group]
+    shares = np.concatenate([np.full(len(group), 1 / len(group)) for group in groups]) / len(groups)
 
     @cache
-    def outcome(settings: Settings) -> _Outcome:
-        return _Outcome(*np.mean([_outcome(settings, *run) for run in runs], axis=0))
+    def outcomes(settings: Settings) -> Array:
+        return np.array([trial.outcome(*settings) for group in groups for trial in group]).T
 
     def cost(weight: float, settings: Settings) -> float:
-        return outcome(settings).log_velocity_error + weight * outcome(settings).surprise
+        velocity, position, surprise, _ = outcomes(settings)
+        return float(shares @ (_regret(velocity) + _ATE_WEIGHT * _regret(position) + weight * surprise))
 
-    found = [Settings(ImuNoise(), PriorErrors(independent=independent)) for independent in (True, False)]
-    for weight in _POSITION_WEIGHTS:
+    first = partial(cost, _COVARIANCE_WEIGHTS[0])
+    found = [_scanned(min(_starts(independent), key=first), first) for independent in (True, False)]
+    for weight in _COVARIANCE_WEIGHTS:
         found = sorted((_descended(one, partial(cost, weight)) for one in found), key=partial(cost, weight))
-        if outcome(found[0]).coverage >= _HONEST:
+        coverage = outcomes(found[0])[-1]
+        if min(shares @ coverage, coverage[: len(held_back)].mean()) >= _HONEST:
             break
     return found[0]
 
 
-def _descended(best: Settings, cost: Callable[[Settings], float]) -> Settings:
-    for factor in _FACTORS:
-        for name in [*_NOISE, *_ERRORS]:
-            for step in (factor, 1 / factor):
-                while cost(trial := _scaled(best, name, step)) < cost(best) - _SMALLEST_GAIN:
-                    best = trial
+def _regret(log_ratio: Array) -> Array:
+    return np.where(log_ratio > 0, _LOSS_AVERSION * np.minimum(log_ratio, _WORST), log_ratio)
+
+
+def _starts(independent: bool) -> list[Settings]:
+    """A calibrated gyro or a bare one, sampled well or badly. Small steps do not lead from one to another."""
+    errors = PriorErrors(independent=independent)
+    return [
+        Settings(ImuNoise(gyro_bias=bias), replace(errors, turn_noise=turn, shock_noise=shock))
+        for bias in (3e-4, 3e-3, 0.02)
+        for turn, shock in ((0.003, 0.01), (0.1, 3.0))
+    ]
+
+
+def _scanned(best: Settings, cost: Callable[[Settings], float]) -> Settings:
+    """Try each setting across its range. One that is far too small has no slope to follow."""
+    for name, bounds in _ranges(best).items():
+        trial = min((_with(best, name, value) for value in np.geomspace(*bounds, _SCAN_POINTS)), key=cost)
+        best = trial if cost(trial) < cost(best) - _SMALLEST_GAIN else best
     return best
 
 
+def _descended(best: Settings, cost: Callable[[Settings], float]) -> Settings:
+    for factor, name in product(_FACTORS, _ranges(best)):
+        for step in (factor, 1 / factor):
+            while cost(trial := _scaled(best, name, step)) < cost(best) - _SMALLEST_GAIN:
+                best = trial
+    return best
+
+
+def _ranges(settings: Settings) -> dict[str, tuple[float, float]]:
+    unused = "slip" if settings.errors.independent else None
+    return {name: bounds for name, bounds in (_ERRORS | _NOISE).items() if name != unused}
+
+
 def _scaled(settings: Settings, name: str, factor: float) -> Settings:
-    part, (low, high) = ("noise", _NOISE[name]) if name in _NOISE else ("errors", _ERRORS[name])
-    values = getattr(settings, part)
-    value = float(f"{np.clip(getattr(values, name) * factor, low, high):.2g}")
-    return settings._replace(**{part: replace(values, **{name: value})})
+    value = getattr(settings.noise if name in _NOISE else settings.errors, name)
+    return _with(settings, name, np.clip(value * factor, *_ranges(settings)[name]))
 
 
-def stretches_of(recordings: Sequence[Recording]) -> list[Recording]:
-    """A long log counts as several that overlap, since one run's position error is a single draw."""
-    stretches = []
-    for recording in recordings:
-        length = min(recording.duration, _LONGEST_STRETCH)
-        count = 1 + math.floor(3 * (recording.duration - length) / length)
-        starts = np.linspace(recording.t[0], recording.t[-1] - length, count)
-        for start in recording.t[np.searchsorted(recording.t, starts)]:
-            stretch = recording.between(start, start + length)
-            if stretch.truth and min(np.ptp(stretch.truth.t), stretch.duration) > _SHORTEST_STRETCH:
-                stretches.append(stretch)
-    if not stretches:
-        raise ValueError(
-            f"no held-back log has over {_SHORTEST_STRETCH:g} s of truth. Validate on longer ones."
-        )
-    return stretches[:: math.ceil(len(stretches) / _MOST_STRETCHES)]
-
-
-def _outcome(settings: Settings, recording: Recording, intervals: MeanVelocity | None) -> _Outcome:
-    ekf = EKF(Replay(intervals), noise=settings.noise, prior_errors=settings.errors, live=False)
-    estimate = ekf.run(recording)
-    truth = overlapping_truth(estimate, recording.truth)
-    estimate = align(thinned(estimate, 0.05), truth)
-    assert estimate.position_cov is not None
-    rows = thinned(truth, 0.5)
-    rows = rows[rows.t >= rows.t[0] + HEADING_TIME]  # until then, aligning has hidden the error
-    error = (estimate.position_at(rows.t) - rows.position)[:, :2]
-    cov = estimate.position_cov[np.searchsorted(estimate.t[:-1], rows.t), :2, :2]
-    coverage = evaluate(estimate, rows).coverage
-    return _Outcome(math.log(velocity_rmse(estimate, truth)), surprise(error, cov), coverage)
+def _with(settings: Settings, name: str, value: float) -> Settings:
+    part = "noise" if name in _NOISE else "errors"
+    return settings._replace(**{part: replace(getattr(settings, part), **{name: float(f"{value:.2g}")})})
