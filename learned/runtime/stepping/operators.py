@@ -11,9 +11,16 @@ from numpy import ndarray
 from learned.runtime.stepping.graph import DTYPES
 from learned.runtime.stepping.tape import ELEMENTWISE, Tape, varies
 
+_LONGEST_DOT = 3  # between numbers that vary, as in a covariance and its root
+
 
 def _elementwise(name: str, tape: Tape, *operands: ndarray) -> ndarray:
     return tape.apply(name, *operands)
+
+
+def _divide(tape: Tape, a: ndarray, b: ndarray) -> ndarray:
+    quotient = tape.apply("Div", a, b)
+    return quotient.astype(a.dtype) if a.dtype.kind == "i" else quotient  # sizes stay whole numbers
 
 
 def _sigmoid(tape: Tape, x: ndarray, *, steepness: float = 1.0, height: float = 1.0) -> ndarray:
@@ -52,8 +59,24 @@ def _layer_norm(tape: Tape, x: ndarray, scale: ndarray, bias: ndarray, axis: int
 def _conv(tape: Tape, x: ndarray, weight: ndarray, *, group: int, **layout: list[int]) -> ndarray:
     if x.shape[2:] != weight.shape[2:] or any(layout["pads"]):
         raise NotImplementedError("a convolution with more than one output in time")
-    groups = zip(np.split(x.ravel(), group), np.split(weight.reshape(len(weight), -1), group), strict=True)
-    return np.concatenate([tape.product(taps, kernel.T) for taps, kernel in groups]).reshape(1, -1, 1)
+    taps, kernels = (
+        np.split(x.reshape(len(x), -1), group, 1),
+        np.split(weight.reshape(len(weight), -1), group),
+    )
+    products = [tape.product(one, kernel.T) for one, kernel in zip(taps, kernels, strict=True)]
+    return np.concatenate(products, axis=1)[..., None]
+
+
+def _matmul(tape: Tape, a: ndarray, b: ndarray) -> ndarray:
+    if varies(b) and min(a.ndim, b.ndim) > 1 and a.shape[-1] <= _LONGEST_DOT:
+        return _sum(tape, tape.apply("Mul", a[..., None], b[..., None, :, :]), [-2], keepdims=0)
+    return tape.product(a, b)
+
+
+def _at_least(_: Tape, a: ndarray, b: ndarray) -> ndarray:
+    if varies(a) or varies(b):
+        raise NotImplementedError("a comparison of numbers that vary")
+    return a >= b
 
 
 def _concat(tape: Tape, *parts: ndarray, axis: int) -> ndarray:
@@ -80,6 +103,7 @@ def _cast(_: Tape, x: ndarray, to: int) -> ndarray:
 OPERATORS: dict[str, Callable[..., Any]] = {
     # ONNX's Max and Min take any number of inputs, and the machine's take two.
     **{name: partial(_elementwise, name) for name in ELEMENTWISE if name not in ("Max", "Min")},
+    "Div": _divide,
     "Neg": lambda tape, x: tape.apply("Mul", x, -1),
     "Sigmoid": _sigmoid,
     "Tanh": lambda tape, x: tape.apply("Sub", _sigmoid(tape, x, steepness=2.0, height=2.0), 1.0),
@@ -88,9 +112,13 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "ReduceMean": _mean,
     "CumSum": _running_sum,
     "LayerNormalization": _layer_norm,
-    "MatMul": Tape.product,
+    "MatMul": _matmul,
+    "GreaterOrEqual": _at_least,
     "Conv": _conv,
     "Constant": lambda _, value: value,
+    "ConstantOfShape": lambda _, shape, value: np.full(shape, value[0]),
+    "Expand": lambda _, x, shape: np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape))),
+    "Tile": lambda _, x, repeats: np.tile(x, repeats),
     "Identity": lambda _, x: x,
     "Shape": lambda _, x: np.array(x.shape),
     "Cast": _cast,

@@ -12,7 +12,7 @@ from learned.runtime.stepping import machine
 
 ADDRESS = np.dtype(np.uint32)  # no constant has this type
 _SHORTEST_COPY = 16  # numbers in a row; shorter runs are gathered one by one
-_MOST_ROWS = 4  # beyond it, onnxruntime's matrix products are the quicker
+_MOST_ROWS = 6  # beyond it, onnxruntime's matrix products are the quicker
 
 # By ONNX's name: the function for constants, and the instruction for numbers that vary.
 ELEMENTWISE: dict[str, tuple[np.ufunc, int]] = {
