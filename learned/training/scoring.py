@@ -19,7 +19,7 @@ _DEGREES = 20.0  # of freedom: a few wild errors should widen the covariance, bu
 
 
 def mean_velocities(truth: Trajectory, within: Array) -> tuple[Array, Array]:
-    """Instants in the span of the times `within` and outside truth's gaps, and truth's velocity about each."""
+    """Instants in the span of `within` and outside truth's gaps, and truth's velocity about each."""
     edges = np.arange(max(truth.t[0], within[0]), min(truth.t[-1], within[-1]), _VELOCITY_TIME)
     t = edges[1:] - _VELOCITY_TIME / 2
     known = ~in_gap(t, truth.t)

@@ -69,7 +69,7 @@ class Trial:
         later = slice(len(position) // 10, None, 5)  # at first, aligning has hidden the error
         error, cov = position[later], fused.position_cov[self._rows[later], :2, :2]
         inside = (error * np.linalg.solve(cov, error[..., None])[..., 0]).sum(axis=1) <= CHI2_95
-        return Outcome(*ratios, surprise(error, cov), inside.mean())
+        return Outcome(ratios[0], ratios[1], surprise(error, cov), inside.mean())
 
     def _errors(self, estimate: Trajectory) -> tuple[Array, Array]:
         """Of the velocity and the horizontal position, in the estimate's own axes."""

@@ -58,7 +58,7 @@ def tune(prior: VelocityPrior, held_back: Sequence[Recording], training: Sequenc
         return float(shares @ (_regret(velocity) + _ATE_WEIGHT * _regret(position) + weight * surprise))
 
     first = partial(cost, _COVARIANCE_WEIGHTS[0])
-    found = [_scanned(min(_starts(independent), key=first), first) for independent in (True, False)]
+    found = [_scanned(independent, first) for independent in (True, False)]
     for weight in _COVARIANCE_WEIGHTS:
         found = sorted((_descended(one, partial(cost, weight)) for one in found), key=partial(cost, weight))
         coverage = outcomes(found[0])[-1]
@@ -71,21 +71,19 @@ def _regret(log_ratio: Array) -> Array:
     return np.where(log_ratio > 0, _LOSS_AVERSION * np.minimum(log_ratio, _WORST), log_ratio)
 
 
-def _starts(independent: bool) -> list[Settings]:
-    """A calibrated gyro or a bare one, sampled well or badly. Small steps do not lead from one to another."""
-    errors = PriorErrors(independent=independent)
-    return [
-        Settings(ImuNoise(gyro_bias=bias), replace(errors, turn_noise=turn, shock_noise=shock))
-        for bias in (3e-4, 3e-3, 0.02)
-        for turn, shock in ((0.003, 0.01), (0.1, 3.0))
-    ]
+def _scanned(independent: bool, cost: Callable[[Settings], float]) -> Settings:
+    """Try settings far apart, between which small steps do not lead. A tie goes to the usual one."""
 
+    def better(best: Settings, trials: list[Settings]) -> Settings:
+        trial = min(trials, key=cost)
+        return trial if cost(trial) < cost(best) - _SMALLEST_GAIN else best
 
-def _scanned(best: Settings, cost: Callable[[Settings], float]) -> Settings:
-    """Try each setting across its range. One that is far too small has no slope to follow."""
+    errors = PriorErrors(independent=independent, turn_noise=0.003, shock_noise=0.01)
+    best = Settings(ImuNoise(), errors)
+    best = better(best, [Settings(ImuNoise(), replace(errors, turn_noise=0.1, shock_noise=3.0))])
+    best = better(best, [_with(best, "gyro_bias", bias) for bias in (3e-4, 0.02)])  # calibrated, or bare
     for name, bounds in _ranges(best).items():
-        trial = min((_with(best, name, value) for value in np.geomspace(*bounds, _SCAN_POINTS)), key=cost)
-        best = trial if cost(trial) < cost(best) - _SMALLEST_GAIN else best
+        best = better(best, [_with(best, name, value) for value in np.geomspace(*bounds, _SCAN_POINTS)])
     return best
 
 
