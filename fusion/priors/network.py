@@ -44,6 +44,7 @@ class NetworkPrior(ABC):
     """
 
     checksum = 0  # of the weights, where they are known
+    headless_checksum: int | None = None  # of the same network, as it was before it got a familiarity head
     errors: PriorErrors | None = None
 
     def __init__(self, *, rate: float, window: int, stride: int, frame: str, sigma: ArrayLike) -> None:
@@ -85,16 +86,27 @@ class NetworkStream:
         return MeanVelocity.join([self._regress(cells) for cells in self._front_end.push(t, gyro, accel)])
 
     def memory(self) -> Memory:
-        prior = self._prior
-        settings = f"{prior.checksum} {prior.rate} {prior.window} {prior.stride} {prior.frame}"
         return (
-            {"fingerprint": np.array(fingerprint(settings.encode())), "waiting": self._waiting.copy()}
+            {
+                "fingerprint": np.array(self._fingerprint(self._prior.checksum)),
+                "waiting": self._waiting.copy(),
+            }
             | self._front_end.memory()
             | {f"state_{i}": np.array(part) for i, part in enumerate(self._regressor.state)}
         )
 
     def restore(self, memory: Mapping[str, ArrayLike]) -> None:
-        self._adopt(fitted(memory, self._prior.open().memory()))
+        fresh, headless = self._prior.open().memory(), self._prior.headless_checksum
+        if headless is not None and np.array_equal(
+            memory.get("fingerprint", ()), self._fingerprint(headless)
+        ):
+            new = "fingerprint", f"state_{len(self._regressor.state) - 1}"  # the head starts afresh
+            memory = {**memory, **{key: fresh[key] for key in new}}
+        self._adopt(fitted(memory, fresh))
+
+    def _fingerprint(self, checksum: int) -> int:
+        prior = self._prior
+        return fingerprint(f"{checksum} {prior.rate} {prior.window} {prior.stride} {prior.frame}".encode())
 
     def _adopt(self, memory: Memory) -> None:
         self._front_end.restore(memory)

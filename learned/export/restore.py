@@ -10,8 +10,7 @@ from torch import Tensor
 
 from learned.models.base import Network, Runner
 from learned.models.catalog import build
-from learned.models.equivariant import EquivariantNet
-from learned.models.familiarity import Familiarity, FamiliarityRunner
+from learned.models.familiarity import Familiarity, FamiliarityRunner, Watched
 from learned.models.ronin_checkpoint import import_network
 from learned.runtime.files import RONIN_SUFFIXES, described, locate
 
@@ -40,7 +39,7 @@ def restored(name: str | PathLike[str]) -> tuple[Runner, dict[str, Any]]:
     network = build(info["architecture"], **info["options"])
     network.spec = spec
     runner, stored = Runner(network), _weights(model.graph)
-    if isinstance(network, EquivariantNet) and any(key.startswith("familiarity.") for key in stored):
+    if isinstance(network, Watched) and any(key.startswith("familiarity.") for key in stored):
         runner = FamiliarityRunner(network, Familiarity(network))
     own = runner.state_dict()
     needed = [key for key in own if not key.endswith("num_batches_tracked")]

@@ -17,6 +17,8 @@ from learned.runtime.prior import OUTPUT_PERIOD, Spec
 _SAMPLES = 10  # in a token
 _SPECTRUM_SAMPLES, _BANDS = 64, 12
 _FEATURES = 6 * (2 + _BANDS)
+MOTION_CUES = 6 + 36 + 12  # velocity and its log sigmas, the readings' products, and their means and slopes
+CUES = MOTION_CUES + 6 * _BANDS
 _MEMORY_TIMES, _REMEMBERED = (0.5, 1.5, 5.0, 20.0), 8  # s, and how many features are held for each
 _SMALLEST_SIGMA = 0.005  # m/s
 _SMALLEST_SPREAD = 0.02  # of a feature, in SI units or as a log power; and of velocity, in m/s
@@ -153,6 +155,10 @@ class RigidNet(SequenceNetwork):
         return features, joined[:, :, _SAMPLES - _SPECTRUM_SAMPLES :]
 
     def advance(self, imu: Tensor, state: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        return self.advance_openly(imu, state)[:2]
+
+    def advance_openly(self, imu: Tensor, state: list[Tensor]) -> tuple[Tensor, list[Tensor], Tensor]:
+        """As `advance`, and then each token's cues for a familiarity head."""
         features, recent = self._features(imu, state[0], state[1])
         features = (features - self.feature_mean) * self.feature_gain
         features = 8 * torch.tanh(features / 8)  # a crash is no measure of speed
@@ -163,7 +169,10 @@ class RigidNet(SequenceNetwork):
             x, past = block(x, past)
             following.append(past)
         with torch.autocast(imu.device.type, enabled=False):
-            return self.out(x.float()), following
+            output = self.out(x.float())
+        # Squares show how hard it moves, and turn times force which way a car faces.
+        products = (features[..., :6, None] * features[..., None, :6]).flatten(2) / 4
+        return output, following, torch.cat([output[..., :6], products, features], dim=2)
 
     def moments(self, output: Tensor) -> tuple[Tensor, Tensor]:
         velocity, log_sigma, slant = output.float().split([3, 3, 3], dim=-1)

@@ -55,7 +55,8 @@ class LearnedPrior(NetworkPrior):
         )
         self.spec, self.info, self.checksum = spec, info, checksum
         self.engine, self.initial_state = engine, state
-        suited = info.get("provenance", {}).get("filter")
+        provenance = info.get("provenance", {})
+        self.headless_checksum, suited = provenance.get("headless_checksum"), provenance.get("filter")
         self.noise = ImuNoise(**suited["noise"]) if suited else None
         self.errors = PriorErrors(**suited["errors"]) if suited else None
 

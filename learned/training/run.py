@@ -16,20 +16,16 @@ from fusion.io.files import replacing
 from learned.export import checkpoint
 from learned.export.restore import network_of
 from learned.export.writing import save
-from learned.models.base import wrap
+from learned.models.base import Runner
 from learned.models.catalog import build
 from learned.models.rigid import RigidNet
-from learned.runtime.prior import LearnedPrior
 from learned.training.hardware import claim
 from learned.training.platforms import platform_and_architecture
 from learned.training.recipe import Recipe
-from learned.training.report import CURVES, REPORT, report, write_curves
-from learned.training.scoring import mode_scores
-from learned.training.stretches import SHORTEST, stretches_of
+from learned.training.report import CURVES, REPORT, write_curves
+from learned.training.robot import RobotLogs
 from learned.training.table import Source, open_table, split
 from learned.training.trainer import Progress, Trainer, fit_scales
-from learned.training.truth.labelling import labelled
-from learned.training.tuning import tune
 
 _VALIDATIONS = 12  # in a run with a cosine schedule
 
@@ -87,7 +83,7 @@ def train(
         progress = progress and hardware.rank == 0
         torch.manual_seed(seed)
         network = build(architecture, **options) if start_from is None else network_of(start_from)
-        robot = _Robot(recordings, validation, progress) if platform == "rigid" else None
+        robot = RobotLogs(recordings, validation, progress) if platform == "rigid" else None
         if robot:
             recordings, validation = robot.training, robot.held_back
         elif not validation:
@@ -137,34 +133,18 @@ def train(
                     "torch": str(torch.__version__),
                     "validation_loss": round(trainer.progress.best_loss, 4),
                 }
-                network = trainer.calibrated()
+                runner = Runner(trainer.calibrated())
                 if robot:
-                    provenance |= robot.assess(wrap(network), folder / "report.md")
-                save(network, folder / "prior.onnx", provenance, half=half)
+                    taken = trainer.progress.step
+                    runner, found, text = robot.finish(
+                        runner.network, data, val, recipe.augmentation, taken, seed
+                    )
+                    provenance |= found
+                    with replacing(folder / "report.md", REPORT) as scratch:
+                        scratch.write_text(text, "utf-8")
+                save(runner, folder / "prior.onnx", provenance, half=half)
                 write_curves(folder, trainer.progress.curve, architecture)
     return folder / "prior.onnx"
-
-
-class _Robot:
-    """What a rigid platform adds to a run: labels before it, and settings and scores after it."""
-
-    def __init__(self, training: Sequence[Source], validation: Sequence[Source], progress: bool) -> None:
-        self._logs = labelled([*training, *validation], progress)
-        recordings = [log.recording for log in self._logs]
-        given = recordings[: len(training)], recordings[len(training) :]
-        self.training, self.held_back = given if validation else split(recordings)
-        self._stretches = stretches_of(self.held_back), stretches_of(self.training)
-        if not self._stretches[0]:
-            raise ValueError(f"no held-back log has over {SHORTEST:g} s of truth. Validate on longer ones.")
-
-    def assess(self, prior: LearnedPrior, report_path: Path) -> dict[str, Any]:
-        """Choose the filter's settings, score with them and write the report. Returns what to store."""
-        prior.noise, prior.errors = tune(prior, *self._stretches)
-        scores = mode_scores(prior, self.held_back)
-        names = [log.name for log in self._logs if log.recording in self.held_back]
-        with replacing(report_path, REPORT) as scratch:
-            scratch.write_text(report(self._logs, names or ["the end of the log"], scores), "utf-8")
-        return {"filter": {"noise": asdict(prior.noise), "errors": asdict(prior.errors)}, "held_back": scores}
 
 
 def _resume(trainer: Trainer, folder: Path, settings: dict[str, Any]) -> None:

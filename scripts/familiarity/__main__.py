@@ -13,8 +13,9 @@ import learned
 from learned.export.restore import restored
 from learned.models.equivariant import EquivariantNet
 from learned.models.familiarity import FamiliarityRunner
+from learned.training.familiarity import fit
 from scripts.familiarity import scenes
-from scripts.familiarity.fitting import examples, fit
+from scripts.familiarity.examples import examples
 
 # No smooth motion is added, since that is just what a vehicle does.
 _CARRIED = learned.Augmentation(

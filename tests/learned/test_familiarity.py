@@ -12,8 +12,9 @@ import sim
 from fusion.priors.running import run_prior
 from learned.export.restore import network_of, restored
 from learned.models.familiarity import FamiliarityRunner
+from learned.training.familiarity import fit
 from scripts.familiarity import scenes
-from scripts.familiarity.fitting import examples, fit
+from scripts.familiarity.examples import examples
 
 ROBOT = sim.Vehicle([sim.Leg(2), *[sim.Leg(6, 1.0), sim.Leg(3, 0.5, 1.5)] * 5], response=1.0)
 FOREIGN = {

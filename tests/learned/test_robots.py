@@ -13,20 +13,21 @@ from scipy.spatial.transform import Rotation
 import fusion
 import learned
 import sim
+from benchmarks.consistency import synthetic_prior
 from fusion.cli import main
 from fusion.geodesy import to_geodetic
 from fusion.io.discovery import find, training_split
 from fusion.priors.running import run_prior
 from learned import Augmentation, Recipe
 from learned.export.restore import network_of
-from learned.training import table
+from learned.training import robot_familiarity, stretches, table, tuning
 from learned.training.batches import draw_batch
 from learned.training.sampling import Sampler
 from learned.training.scoring import mode_scores, velocity_rmse
 from learned.training.table import split
 from learned.training.truth.labelling import labelled
 from tests import logs
-from tests.helpers import ROOT
+from tests.helpers import ROOT, feed
 
 TURN = Rotation.from_rotvec([1.0, 2.0, 0.5])
 
@@ -39,6 +40,11 @@ def flight():
 @pytest.fixture(scope="module")
 def drive():
     return sim.drive(120, 1, 100)
+
+
+def skip_most_of_the_search(monkeypatch):
+    monkeypatch.setattr(stretches, "_FEWEST", 1)
+    monkeypatch.setattr(tuning, "_ranges", lambda _: {})
 
 
 def tracked(recording, late=0.0, turn=None):
@@ -204,16 +210,51 @@ def test_velocity_rmse_is_three_dimensional_and_skips_truths_gaps(flight):
     assert velocity_rmse(estimate, truth[(truth.t < 20) | (truth.t > 40)]) == pytest.approx(0.5, abs=0.005)
 
 
+def flagged(prior, recording):
+    return run_prior(prior, recording).unfamiliar.mean()
+
+
+def test_the_crazyflie_prior_knows_that_a_walker_is_no_drone(walk):
+    prior, recording = learned.load("crazyflie"), walk.between(0, 15)
+    ekf = fusion.EKF(prior)
+    feed(ekf, recording)
+    assert ekf.prior_unfamiliar
+    assert ekf.diagnostics.prior_out_of_depth
+    found, plain = (run_prior(one, recording) for one in (prior, learned.wrap(network_of("crazyflie"))))
+    np.testing.assert_allclose(found.velocity, plain.velocity, atol=1e-3)
+    assert np.trace(found.cov[-1]) > 10 * np.trace(plain.cov[-1])
+
+
+def test_the_search_finds_a_bare_gyro_and_so_beats_the_network():
+    def slalom(seed, bias):
+        legs = [sim.Leg(4, speed, turn) for speed, turn in ((1, 2), (3, -2), (2, 1), (3, -1))] * 3
+        recording = sim.record(sim.Vehicle(legs, seed=seed), 45, 50, "industrial", seed)
+        return replace(recording, gyro=recording.gyro + np.array([0, 0, bias]))
+
+    logs = [slalom(seed, bias) for seed, bias in enumerate((0.02, -0.015, 0.025))]
+    prior = synthetic_prior(logs[0].truth, np.random.default_rng(0), window=0.1)  # all take the same route
+    settings = tuning.tune(prior, logs[:1], logs[1:2])
+    assert settings.noise.gyro_bias > 0.005
+    new = stretches.Trial(prior, logs[2]).outcome(*settings)
+    assert max(new.velocity, new.position) < np.log(0.6)
+
+
 def test_the_crazyflie_prior_follows_its_validation_flights(data):
     prior = learned.load("crazyflie")
-    fused = mode_scores(prior, [entry.read() for entry in find(data / "corpus/nanobench/val")])["fused"]
-    assert fused["velocity RMSE, m/s"] < 0.135
-    assert 0.85 < fused["in 95% ellipse"] < 0.99
+    flights = [entry.read() for entry in find(data / "corpus/nanobench/val")]
+    scores = mode_scores(prior, flights)
+    for name, most in (("velocity RMSE, m/s", 0.12), ("ATE, m", 0.55)):
+        assert scores["fused"][name] < min(scores["network only"][name], most)
+    assert 0.85 < scores["fused"]["in 95% ellipse"] < 0.999
+    assert max(flagged(prior, one) for one in flights) < 0.02
+    assert flagged(prior, remounted(flights[0], TURN)) > 0.8
     assert prior.info["provenance"]["training_hours"].keys() == {"nanobench"}
 
 
 def test_one_command_learns_a_drone_and_another_fine_tunes_it(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(stretches, "_FEWEST", 1)
+    monkeypatch.setattr(robot_familiarity, "_MOST_STEPS", 150)
     tracked(remounted(sim.flight(150, 1, 100, "industrial"), TURN), 0.25).save("logs/only.h5")
     assert main(["train", "logs", "--platform", "rigid", "--steps", "150", "--set", "segment=8"]) == 0
     printed = capsys.readouterr().out
@@ -228,6 +269,17 @@ def test_one_command_learns_a_drone_and_another_fine_tunes_it(tmp_path, monkeypa
     chosen = fusion.EKF(prior, noise=prior.noise, prior_errors=prior.errors).run(unseen)
     np.testing.assert_array_equal(fusion.three_modes(unseen, prior)["fused"].position, chosen.position)
 
+    t = np.arange(0, 20.5, 0.1)
+    path = sim.Spline(t, 4 * unseen.truth.position_at(t), Rotation.identity(len(t)))
+    too_fast = remounted(sim.record(sim.Multirotor(path), 20, 100, "industrial"), TURN)
+    assert flagged(prior, unseen) < 0.05
+    assert flagged(prior, too_fast) > 0.4
+    assert flagged(prior, sim.flight(20, 2, 100, "industrial")) > 0.7  # not mounted as it was
+    sim.walk(15).save("walk.h5")
+    assert main(["run", "walk.h5", "--prior", "runs/rigid"]) == 0
+    assert "was out of distribution" in "".join(capsys.readouterr())
+
+    skip_most_of_the_search(monkeypatch)
     assert main(["train", "logs", "--from", "runs/rigid", "--steps", "2", "-o", "tuned"]) == 0
     made = learned.load("tuned").info["provenance"]
     assert (made["platform"], made["start_from"]) == ("rigid", "rigid")
@@ -237,6 +289,7 @@ def test_one_command_learns_a_drone_and_another_fine_tunes_it(tmp_path, monkeypa
 
 def test_the_example_trains_on_late_fixes_and_flies(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    skip_most_of_the_search(monkeypatch)
     monkeypatch.setattr("sys.argv", ["example", "--flights", "2", "--steps", "3"])
     runpy.run_path(str(ROOT / "examples/train_your_robot.py"), run_name="__main__")
     printed = capsys.readouterr().out
@@ -247,6 +300,7 @@ def test_the_example_trains_on_late_fixes_and_flies(tmp_path, monkeypatch, capsy
 
 def test_the_command_trains_on_tables_in_their_own_units_and_on_bags(tmp_path, monkeypatch, capsys, flight):
     monkeypatch.chdir(tmp_path)
+    skip_most_of_the_search(monkeypatch)
     table_part, bag_part = flight.between(0, 30), flight.between(45, 60)
     columns = table_part.t, 1000 * table_part.gyro, table_part.accel
     logs.write_table(Path("logs/first/imu.csv"), logs.HEADER, *columns)
@@ -260,7 +314,8 @@ def test_the_command_trains_on_tables_in_their_own_units_and_on_bags(tmp_path, m
     assert re.search(r"first.*-250 ± .*\n.*second.*poses", capsys.readouterr().out)
 
 
-def test_fine_tuning_fits_the_pedestrian_prior_to_a_flight(tmp_path, flight):
+def test_fine_tuning_fits_the_pedestrian_prior_to_a_flight(tmp_path, monkeypatch, flight):
+    skip_most_of_the_search(monkeypatch)
     recipe = Recipe.preset("fast", "equivariant", "rigid", fine_tuning=True)
     recipe, logs = replace(recipe, steps=12, segment=12, batch_seconds=24), [flight.between(0, 12)]
     path = learned.train(logs, logs, tmp_path, platform="rigid", start_from="pedestrian", recipe=recipe)

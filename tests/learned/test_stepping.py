@@ -24,7 +24,9 @@ def in_blocks(prior, walk, strides):
     return [np.concatenate(output) for output in zip(*map(regressor, blocks), strict=True)]
 
 
-@pytest.mark.parametrize("name", ["pedestrian", FORMAT_1], ids=["pedestrian", "format 1"])
+@pytest.mark.parametrize(
+    "name", ["pedestrian", "crazyflie", FORMAT_1], ids=["pedestrian", "rigid", "format 1"]
+)
 def test_steps_and_long_blocks_take_turns_without_a_seam(walk, name):
     prior = learned.load(name)
     assert prior.compiled_step is not None

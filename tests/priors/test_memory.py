@@ -79,3 +79,16 @@ def test_a_damaged_memory_is_refused_and_changes_nothing(walk, pedestrian):
     np.testing.assert_array_equal(
         pushed(stream, walk, slice(None)).velocity, run_prior(pedestrian, walk).velocity
     )
+
+
+def test_a_memory_of_the_crazyflie_prior_from_before_its_head_still_fits(walk):
+    prior = learned.load("crazyflie")
+    original, restored = prior.open(), prior.open()
+    pushed(original, walk, slice(613))
+    released = original.memory() | {"fingerprint": np.array(318345060)}  # as 0.2.0 wrote it
+    del released["state_6"]
+    with pytest.raises(ValueError, match="another prior"):
+        restored.restore(released | {"fingerprint": np.array(318345061)})
+    restored.restore(released)
+    found, expected = (pushed(one, walk, slice(613, 2000)) for one in (restored, original))
+    np.testing.assert_array_equal(found.velocity, expected.velocity)
