@@ -14,6 +14,7 @@ from fusion.noise import ImuNoise, PriorErrors
 from fusion.recording import Recording
 from learned.training.stretches import Trial
 
+_TRAINING_SAY = 0.5  # beside that of the held-back logs
 _SCAN_POINTS = 5
 _FACTORS = (3.0, 1.7)  # of each sweep after the scan
 _SMALLEST_GAIN = 0.005  # a smaller one is chance, and would let a setting run to an extreme
@@ -23,7 +24,7 @@ _WORST = 1.0  # a larger log ratio is a fault in the log, which no setting mends
 _COVARIANCE_WEIGHTS = (0.1, 0.3, 1.0)  # the first whose covariance is honest
 _HONEST = 0.85  # the share of truth inside the 95% ellipse
 # The ranges to search. The rest of the settings hardly show in a few minutes.
-_NOISE = {"gyro_bias": (1e-4, 5e-2), "gyro": (1e-4, 0.02), "accel": (3e-3, 1.0), "accel_bias": (0.01, 0.5)}
+_NOISE = {"accel": (3e-3, 1.0), "gyro": (1e-4, 0.02), "gyro_bias": (1e-4, 5e-2), "accel_bias": (0.01, 0.5)}
 _ERRORS = {
     "turn_noise": (3e-3, 1.0),
     "shock_noise": (0.01, 20.0),
@@ -43,15 +44,16 @@ class Settings(NamedTuple):
 def tune(prior: VelocityPrior, held_back: Sequence[Recording], training: Sequence[Recording]) -> Settings:
     """A search along one setting at a time, to beat the network on each stretch, with an honest covariance.
 
-    The training logs have half of the say. They flatter the network, but each has a gyro bias of its own,
+    The training logs have a smaller say. They flatter the network, but each has a gyro bias of its own,
     and a few held-back logs alone would be fitted by luck.
     """
-    groups = [[Trial(prior, one) for one in group] for group in (held_back, training) if group]
-    shares = np.concatenate([np.full(len(group), 1 / len(group)) for group in groups]) / len(groups)
+    trials = [Trial(prior, one) for one in (*held_back, *training)]
+    says = [1 / len(held_back) for _ in held_back] + [_TRAINING_SAY / len(training) for _ in training]
+    shares = np.divide(says, sum(says))
 
     @cache
     def outcomes(settings: Settings) -> Array:
-        return np.array([trial.outcome(*settings) for group in groups for trial in group]).T
+        return np.array([trial.outcome(*settings) for trial in trials]).T
 
     def cost(weight: float, settings: Settings) -> float:
         velocity, position, surprise, _ = outcomes(settings)
@@ -97,7 +99,7 @@ def _descended(best: Settings, cost: Callable[[Settings], float]) -> Settings:
 
 def _ranges(settings: Settings) -> dict[str, tuple[float, float]]:
     unused = "slip" if settings.errors.independent else None
-    return {name: bounds for name, bounds in (_ERRORS | _NOISE).items() if name != unused}
+    return {name: bounds for name, bounds in (_NOISE | _ERRORS).items() if name != unused}
 
 
 def _scaled(settings: Settings, name: str, factor: float) -> Settings:
