@@ -99,9 +99,8 @@ def carried(batch: Batch, robot: Robot) -> tuple[Batch, Tensor]:
         for k, size in enumerate((0.5, 1.0, 0.3, 0.3), start=1)
     )
     sizes = torch.cat([_uniform(count, 0.1, 0.8).expand(-1, 3), _uniform(count, 1.0, 3.0).expand(-1, 3)], 1)
-    return _travelling(batch._replace(imu=batch.imu + sizes[..., None] * gait), _FASTEST_GAIT), _throughout(
-        batch
-    )
+    batch = batch._replace(imu=batch.imu + sizes[..., None] * gait)
+    return _travelling(batch, _FASTEST_GAIT), _throughout(batch)
 
 
 def recovering(batch: Batch, robot: Robot) -> tuple[Batch, Tensor]:
@@ -136,11 +135,8 @@ def _scaled(batch: Batch, robot: Robot, factor: Tensor) -> Batch:
     moved = slow * torch.cat([turning.expand(-1, 3, 1), factor.expand(-1, 3, 1)], dim=1)
     samples = slow.shape[2]
     hurried = pitch.clamp(min=1.0) * torch.arange(samples)
-    imu = (
-        rest
-        + moved
-        + shaking * (batch.imu - rest - slow).gather(2, (hurried.long() % samples).expand_as(slow))
-    )
+    vibration = (batch.imu - rest - slow).gather(2, (hurried.long() % samples).expand_as(slow))
+    imu = rest + moved + shaking * vibration
     return batch._replace(imu=imu, target=factor * batch.target)
 
 

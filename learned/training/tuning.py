@@ -55,34 +55,49 @@ def tune(prior: VelocityPrior, held_back: Sequence[Recording], training: Sequenc
     def outcomes(settings: Settings) -> Array:
         return np.array([trial.outcome(*settings) for trial in trials]).T
 
-    def cost(weight: float, settings: Settings) -> float:
+    def costs(weight: float, settings: Settings) -> Array:
         velocity, position, surprise, _ = outcomes(settings)
-        return float(shares @ (_regret(velocity) + _ATE_WEIGHT * _regret(position) + weight * surprise))
+        return shares * (_regret(velocity) + _ATE_WEIGHT * _regret(position) + weight * surprise)
 
-    first = partial(cost, _COVARIANCE_WEIGHTS[0])
-    found = [_scanned(independent, first) for independent in (True, False)]
-    for weight in _COVARIANCE_WEIGHTS:
-        found = sorted((_descended(one, partial(cost, weight)) for one in found), key=partial(cost, weight))
-        coverage = outcomes(found[0])[-1]
-        if min(shares @ coverage, coverage[: len(held_back)].mean()) >= _HONEST:
-            break
-    return found[0]
+    def cost(weight: float, settings: Settings) -> float:
+        return float(costs(weight, settings).sum())
+
+    def searched(bursts: bool) -> Settings:
+        first = partial(cost, _COVARIANCE_WEIGHTS[0])
+        found = [_scanned(independent, bursts, first) for independent in (True, False)]
+        for weighted in (partial(cost, weight) for weight in _COVARIANCE_WEIGHTS):
+            found = sorted((_descended(one, weighted) for one in found), key=weighted)
+            coverage = outcomes(found[0])[-1]
+            if min(shares @ coverage, coverage[: len(held_back)].mean()) >= _HONEST:
+                break
+        return found[0]
+
+    # Noise in bursts is a trait of the IMU, so all logs must show it. Else it fits one glitch, and costs a
+    # car the turns that tell its speed.
+    best = searched(bursts=True)
+    calm = best._replace(errors=replace(best.errors, turn_noise=0.0, shock_noise=0.0))
+    gains = costs(_COVARIANCE_WEIGHTS[0], calm) - costs(_COVARIANCE_WEIGHTS[0], best)
+    if abs(gains).sum() < _SMALLEST_GAIN:
+        return calm
+    is_shown = all(part.mean() > 0 for part in np.split(gains, [len(held_back)]) if len(part))
+    return best if is_shown else searched(bursts=False)
 
 
 def _regret(log_ratio: Array) -> Array:
     return np.where(log_ratio > 0, _LOSS_AVERSION * np.minimum(log_ratio, _WORST), log_ratio)
 
 
-def _scanned(independent: bool, cost: Callable[[Settings], float]) -> Settings:
+def _scanned(independent: bool, bursts: bool, cost: Callable[[Settings], float]) -> Settings:
     """Try settings far apart, between which small steps do not lead. A tie goes to the usual one."""
 
     def better(best: Settings, trials: list[Settings]) -> Settings:
         trial = min(trials, key=cost)
         return trial if cost(trial) < cost(best) - _SMALLEST_GAIN else best
 
-    errors = PriorErrors(independent=independent, turn_noise=0.003, shock_noise=0.01)
-    best = Settings(ImuNoise(), errors)
-    best = better(best, [Settings(ImuNoise(), replace(errors, turn_noise=0.1, shock_noise=3.0))])
+    best = Settings(ImuNoise(), PriorErrors(independent=independent))
+    if bursts:
+        best = _with(_with(best, "turn_noise", 0.003), "shock_noise", 0.01)
+        best = better(best, [_with(_with(best, "turn_noise", 0.1), "shock_noise", 3.0)])
     best = better(best, [_with(best, "gyro_bias", bias) for bias in (3e-4, 0.02)])  # calibrated, or bare
     for name, bounds in _ranges(best).items():
         best = better(best, [_with(best, name, value) for value in np.geomspace(*bounds, _SCAN_POINTS)])
@@ -98,8 +113,9 @@ def _descended(best: Settings, cost: Callable[[Settings], float]) -> Settings:
 
 
 def _ranges(settings: Settings) -> dict[str, tuple[float, float]]:
-    unused = "slip" if settings.errors.independent else None
-    return {name: bounds for name, bounds in (_NOISE | _ERRORS).items() if name != unused}
+    """Of the settings that are in use."""
+    errors = replace(settings.errors, slip=0.0) if settings.errors.independent else settings.errors
+    return _NOISE | {name: bounds for name, bounds in _ERRORS.items() if getattr(errors, name)}
 
 
 def _scaled(settings: Settings, name: str, factor: float) -> Settings:
