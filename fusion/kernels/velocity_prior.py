@@ -100,6 +100,8 @@ def advance_prior_errors(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) ->
         _shift_velocity(f, e, own, 1.0)
     for i in range(own, own + _ERRORS):
         evolve(f, e, i, stride)
+    if sensor.independent and row[layout.UNFAMILIAR]:
+        _renew_markov(f, e, sensor, row)
     (q, v, _), root = navigation_of(e.x), f.scratch.root
     _put_root(row, root)
     for k in range(3):
@@ -113,6 +115,17 @@ def advance_prior_errors(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) ->
         _shift_velocity(f, e, own, -1.0)
     # Windows that overlap n-fold bring their white error n times over.
     e.noise_scale = sensor.white_share * (length / stride if 0.0 < stride < length else 1.0)
+
+
+@helper
+def _renew_markov(f: Filter, e: Estimate, sensor: Sensor, row: Buffer) -> None:
+    """What widens a flagged covariance is a new error. The estimate of the old one must not grow with it."""
+    own, before, now = sensor.first_state, 0.0, 0.0
+    for k in range(3):
+        before += dot(vector_row(e.offset_basis, own + k), vector_row(e.offset_basis, own + k))
+        now += (1.0 - sensor.white_share) * row[_COV + 4 * k]
+    for i in range(own, own + 3 * (now > before > 0.0)):
+        evolve(f, e, i, 0.5 * math.log(now / before) / f.blocks.decay_rate[i])
 
 
 @helper

@@ -79,6 +79,21 @@ def test_the_prior_takes_over_where_a_turn_or_an_impact_was_badly_sampled(channe
     assert error(**{setting: 0.3}) < 0.3 * error()
 
 
+def test_a_brief_flag_does_not_magnify_the_error_that_the_filter_has_estimated():
+    recording, end = sim.record(sim.Rest(), 8, 100, "perfect"), np.arange(1, 81) / 10
+    flags = (end > 6) & (end < 7)
+    wrong = np.outer(np.sin(end * np.pi / 4), [0, 0, 0.2])
+    cov = np.where(flags, 10, 0.1)[:, None, None] ** 2 * np.eye(3)
+    errors = fusion.PriorErrors(white_share=0.1, correlation_time=10, independent=True)
+
+    def error(unfamiliar):
+        prior = Replay(fusion.MeanVelocity(end - 0.1, end, wrong, cov=cov, unfamiliar=unfamiliar))
+        ekf = fusion.EKF(prior, initial=fusion.State(), noise="tactical", prior_errors=errors, rest=False)
+        return np.abs(ekf.run(recording).velocity[600:]).max()
+
+    assert error(flags) < 0.75 * error(None)
+
+
 def test_any_callable_gets_level_windows_gyro_first_with_gravity():
     seen = []
 
