@@ -20,6 +20,7 @@ from learned.training.scoring import mean_velocities, surprise
 
 SHORTEST = 2 * HEADING_TIME  # s
 _LONGEST = 300.0  # s; a bias that is learnt wrongly takes minutes to show
+_CLOSEST_STARTS = 3.0  # s; closer ones are much the same run
 _FEWEST, _MOST, _MOST_SECONDS = 6, 12, 1200.0
 
 
@@ -29,6 +30,7 @@ def stretches_of(recordings: Sequence[Recording]) -> list[Recording]:
     for recording in recordings:
         spare = max(recording.duration - _LONGEST, 0.25 * recording.duration)
         count = max(_FEWEST // len(recordings), math.ceil(recording.duration / _LONGEST))
+        count = min(count, 1 + math.floor(spare / _CLOSEST_STARTS))
         for start in recording.t[np.searchsorted(recording.t, recording.t[0] + np.linspace(0, spare, count))]:
             stretch = recording.between(start, start + _LONGEST)
             if stretch.truth and min(np.ptp(stretch.truth.t), stretch.duration) > SHORTEST:

@@ -253,7 +253,7 @@ def test_the_crazyflie_prior_follows_its_validation_flights(data):
 
 def test_one_command_learns_a_drone_and_another_fine_tunes_it(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(stretches, "_FEWEST", 1)
+    monkeypatch.setattr(stretches, "_FEWEST", 2)
     monkeypatch.setattr(robot_familiarity, "_MOST_STEPS", 150)
     tracked(remounted(sim.flight(150, 1, 100, "industrial"), TURN), 0.25).save("logs/only.h5")
     assert main(["train", "logs", "--platform", "rigid", "--steps", "150", "--set", "segment=8"]) == 0
