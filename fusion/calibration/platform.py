@@ -16,6 +16,7 @@ from fusion.trajectory import Trajectory
 _STEP = 0.5  # s, over which vibration averages out
 _MOST_REJECTED = 0.25  # for each of the model's measurements that is accepted
 _DRAG_RANGE, _MOST_UNEVEN = (0.05, 1.0), 2.5  # 1/s, and the ratio of the two axes' drags
+_MOST_JOLT = 1.7  # m/s² in 0.1 s, across the thrust; flights have up to 1.3, and swinging limbs over 2
 _LOOSEST_NHC = 0.12  # a mean NIS; real cars have under 0.08, boats about 0.15 and walkers over 0.2
 _OUTAGES, _PERIOD = (10.0, 20.0), 2.5  # s, the shortest and the longest; and in outages, from start to start
 _MOST_LOSS = 10.0  # in twice the log likelihood; chance does no more to a model that fits
@@ -30,6 +31,8 @@ def platform_of(
     if len(t) < 2 or np.ptp(t) < _OUTAGES[0]:
         return None
     if _leans_into_acceleration(trials.imu, track, t):
+        if _is_carried(trials):
+            return None
         return (
             "multirotor" if _has_drag(trials.run(fixes, delays, platform="multirotor").diagnostics) else None
         )
@@ -45,6 +48,16 @@ def _leans_into_acceleration(imu: Recording, track: Trajectory, aided: Array) ->
     felt, thrust = (attitude.apply(one)[:, :2] for one in (force, force.mean(axis=0)))
     felt -= felt.mean(axis=0)
     return bool(np.vdot(felt, thrust) > 0.5 * np.vdot(felt, felt))
+
+
+def _is_carried(trials: Trials) -> bool:
+    """A foot or a hand leans too. But drag changes only with the speed, and a prior knows a gait."""
+    imu = trials.imu
+    force = interval_means(imu.t, imu.accel, np.arange(imu.t[0], imu.t[-1], 0.1))
+    across = np.cross(force, force.mean(axis=0) / np.linalg.norm(force.mean(axis=0)))
+    if np.mean(np.sum(np.diff(across, axis=0) ** 2, axis=1)) > _MOST_JOLT**2:
+        return True
+    return bool(trials.prior) and not trials.run([], {}, reckons=True).diagnostics.prior_out_of_depth
 
 
 def _has_drag(diagnostics: Diagnostics) -> bool:

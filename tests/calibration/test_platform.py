@@ -67,3 +67,9 @@ def test_an_imu_alone_is_refused_where_the_model_cannot_start(tmp_path, capsys):
     cruise = sim.record(sim.Vehicle([sim.Leg(40, 20)]), None, 50, "consumer").between(10, 40)
     assert run(replace(cruise, truth=None), tmp_path, "--platform", "car")
     assert "needs a start from rest or a corner" in capsys.readouterr().err
+
+
+def test_a_foot_is_no_multirotor(data):
+    for path in sorted(data.glob("corpus/llio/train/*.h5"))[:2]:
+        foot = fusion.read(path)
+        assert fusion.calibrate(replace(foot, measurements=[sim.gnss_fixes(foot, 1, 1.0)])).platform is None
