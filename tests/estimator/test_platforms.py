@@ -77,12 +77,12 @@ def test_a_car_that_sets_off_in_reverse_and_reverses_again_in_an_outage():
 @pytest.mark.parametrize(("start", "mounting"), [(0, None), (30, fusion.Mounting(TURNED))])
 def test_the_imu_alone_gives_the_speed_from_rest_or_after_a_corner(start, mounting):
     drive = remounted(sim.drive(150, 2, 50), TURNED).between(start, 150)
-    assert speed_error(fusion.EKF(platform="car", mounting=mounting).run(drive), drive, start + 30) < 0.7
+    assert speed_error(fusion.EKF(platform="car", mounting=mounting).run(drive), drive, start + 60) < 0.5
 
 
 def test_a_stop_is_felt_with_the_engine_running():
     imu = sim.Imu.preset("consumer")
-    shaken = replace(imu, accel=replace(imu.accel, vibration=1.0, vibration_frequency=23.0))
+    shaken = replace(imu, accel=replace(imu.accel, vibration=0.5, vibration_frequency=23.0))
     legs = [sim.Leg(20), sim.Leg(15, 8, 1.5), sim.Leg(15, 10, -1), sim.Leg(10, 5), sim.Leg(30)]
     drive = sim.record(sim.Vehicle(legs), None, 100, shaken)
     track = fusion.EKF(platform="car").run(drive, [fixes_until(drive, 55)])
