@@ -115,10 +115,11 @@ class Trials:
 def _fits(sensor: SensorReport) -> bool:
     """A sensor that is often rejected has some other fault, which its delay would stand in for."""
     counts = sensor.counts
-    return (
-        counts["outlier"] + counts["suspended"] < counts["accepted"] / 4
-        and counts["recovered"] < _SETTLING + counts["accepted"] / 100
-    )
+    return is_seldom_rejected(sensor) and counts["recovered"] < _SETTLING + counts["accepted"] / 100
+
+
+def is_seldom_rejected(sensor: SensorReport) -> bool:
+    return sensor.counts["outlier"] + sensor.counts["suspended"] < sensor.counts["accepted"] / 4
 
 
 def likelihood_gain(track: Trajectory, other: Trajectory, name: str, earlier: float = 0.0) -> float:

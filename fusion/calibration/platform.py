@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fusion._checks import Array
-from fusion.calibration.delays import Trials
+from fusion.calibration.delays import Trials, is_seldom_rejected
 from fusion.diagnostics import MODELS, Diagnostics
 from fusion.io.conditioning.steadiness import interval_means
 from fusion.measurements.base import Measurement
@@ -14,7 +14,6 @@ from fusion.recording import Recording
 from fusion.trajectory import Trajectory
 
 _STEP = 0.5  # s, over which vibration averages out
-_MOST_REJECTED = 0.25  # for each of the model's measurements that is accepted
 _DRAG_RANGE, _MOST_UNEVEN = (0.05, 1.0), 2.5  # 1/s, and the ratio of the two axes' drags
 _MOST_JOLT = 1.7  # m/s² in 0.1 s, across the thrust; flights have up to 1.3, and swinging limbs over 2
 _LOOSEST_NHC = 0.12  # a mean NIS; real cars have under 0.08, boats about 0.15 and walkers over 0.2
@@ -92,9 +91,4 @@ def _rolls(trials: Trials, fixes: Sequence[Measurement], delays: Mapping[str, De
 def _misfit(platform: str, diagnostics: Diagnostics) -> float:
     """The mean NIS of the platform's model, or infinity if it was often rejected."""
     model = diagnostics.sensors.get(MODELS[platform])
-    if (
-        model
-        and model.counts["outlier"] + model.counts["suspended"] < _MOST_REJECTED * model.counts["accepted"]
-    ):
-        return model.mean_nis
-    return np.inf
+    return model.mean_nis if model and is_seldom_rejected(model) else np.inf
